@@ -1,0 +1,1 @@
+"""Every file that the product reads or writes."""

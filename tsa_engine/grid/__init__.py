@@ -1,0 +1,1 @@
+"""Networks, operating points, contingencies and power flow."""

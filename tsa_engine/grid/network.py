@@ -1,0 +1,146 @@
+"""A grid's fixed data, as one array a quantity.
+
+Everything refers to a bus by its position in `Grid.buses`; `Buses.number` is what users see.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tsa_engine.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Buses:
+    number: np.ndarray
+    shunt_pu: np.ndarray  # complex admittance to earth
+    vm_min_pu: np.ndarray
+    vm_max_pu: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Branches:
+    """Lines and transformers as pi sections on the system base, with the tap at the `from` end."""
+
+    from_bus: np.ndarray
+    to_bus: np.ndarray
+    circuit: np.ndarray  # text
+    z_pu: np.ndarray  # complex series impedance
+    b_pu: np.ndarray  # total charging
+    tap: np.ndarray  # complex ratio
+    rating_mva: np.ndarray
+    is_line: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Loads:
+    """At most one load a bus."""
+
+    bus: np.ndarray
+    p_mw: np.ndarray
+    q_mvar: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Everything that generates: synchronous machines and wind farms."""
+
+    bus: np.ndarray
+    id: np.ndarray  # text, unique on its bus
+    p_mw: np.ndarray  # the slack's is its solved base output
+    vm_pu: np.ndarray
+    p_min_mw: np.ndarray
+    p_max_mw: np.ndarray
+    q_min_mvar: np.ndarray
+    q_max_mvar: np.ndarray
+    base_mva: np.ndarray
+    z_source_pu: np.ndarray  # complex, on the unit's base
+    is_wind: np.ndarray
+
+
+@dataclass(frozen=True)
+class DynamicRecord:
+    """One model of one unit, with its values in the order of a PSS/E DYR record."""
+
+    bus: int  # the bus's number
+    model: str
+    unit_id: str
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    name: str
+    title: str
+    base_mva: float
+    f_hz: float
+    buses: Buses
+    branches: Branches
+    loads: Loads
+    units: Units
+    slack: int  # position in `units`
+    dynamics: tuple[DynamicRecord, ...]
+
+    @cached_property
+    def unit_labels(self) -> list[str]:
+        """Each unit as it appears in column names: `38`, or `38_2` where a bus has several."""
+        numbers = self.buses.number[self.units.bus].tolist()
+        sharing = Counter(numbers)
+        return [
+            f"{number}_{unit_id}" if sharing[number] > 1 else str(number)
+            for number, unit_id in zip(numbers, self.units.id, strict=True)
+        ]
+
+    @cached_property
+    def unit_names(self) -> list[str]:
+        """Each unit as a dispatcher says it: `Unit 38`, `Wind farm 33`."""
+        return [
+            f"{'Wind farm' if wind else 'Unit'} {label.replace('_', '/')}"
+            for label, wind in zip(self.unit_labels, self.units.is_wind, strict=True)
+        ]
+
+    @cached_property
+    def branch_labels(self) -> list[str]:
+        """Each branch as `16-17`, or `16-17/2` where circuits run in parallel."""
+        labels = [""] * len(self.branches.from_bus)
+        for (low, high), circuits in self._corridors.items():
+            for circuit, branch in circuits.items():
+                labels[branch] = f"{low}-{high}/{circuit}" if len(circuits) > 1 else f"{low}-{high}"
+        return labels
+
+    def bus_index(self, number: int) -> int:
+        if number not in self._bus_positions:
+            numbers = self.buses.number
+            raise InputError(
+                f"{self.name} has no bus {number}. Its buses run from {numbers.min()} to {numbers.max()}."
+            )
+        return self._bus_positions[number]
+
+    def branch_index(self, from_bus: int, to_bus: int, circuit: str | None = None) -> int:
+        """The branch between two bus numbers, in either order. Parallel branches need their circuit."""
+        self.bus_index(from_bus), self.bus_index(to_bus)
+        circuits = self._corridors.get((min(from_bus, to_bus), max(from_bus, to_bus)))
+        if circuits is None:
+            there = ", ".join(f"{a}-{b}" for a, b in self._corridors if from_bus in (a, b))
+            raise InputError(f"{self.name} has no line {from_bus}-{to_bus}. Bus {from_bus} has {there}.")
+        if circuit is None and len(circuits) == 1:
+            return next(iter(circuits.values()))
+        if circuit not in circuits:
+            raise InputError(f"Line {from_bus}-{to_bus} needs one of these circuits: {', '.join(circuits)}.")
+        return circuits[circuit]
+
+    @cached_property
+    def _bus_positions(self) -> dict[int, int]:
+        return {number: position for position, number in enumerate(self.buses.number.tolist())}
+
+    @cached_property
+    def _corridors(self) -> dict[tuple[int, int], dict[str, int]]:
+        ends = self.buses.number[np.stack([self.branches.from_bus, self.branches.to_bus], axis=1)]
+        corridors: dict[tuple[int, int], dict[str, int]] = {}
+        for branch, (low, high) in enumerate(np.sort(ends, axis=1).tolist()):
+            corridors.setdefault((low, high), {})[str(self.branches.circuit[branch])] = branch
+        return corridors

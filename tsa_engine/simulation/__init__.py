@@ -1,0 +1,1 @@
+"""Time-domain simulation of faults, many at a time."""
