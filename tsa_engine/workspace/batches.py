@@ -1,0 +1,159 @@
+"""Batches of operating points: a row in SQLite and a folder of files each, never changed once written."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from tsa_engine.errors import InputError
+from tsa_engine.grid.network import Grid
+from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.workspace.database import Database
+
+Kind = Literal["uploaded", "generated", "edited"]
+
+_GROUP_ROWS = 1024  # Parquet reads whole row groups, so this bounds the cost of fetching one point
+
+
+@dataclass(frozen=True)
+class StoredBatch:
+    id: int
+    grid: str
+    kind: Kind
+    name: str
+    size: int
+    created_at: datetime
+    columns: dict[str, list[str]] = field(compare=False)  # of a file: `used`, `defaulted` and `ignored`
+    folder: Path
+
+    def labels(self) -> pd.DataFrame:
+        """Each row's `scenario`, its `time` if there is one, and the columns that passed through."""
+        return pd.read_parquet(self.folder / "labels.parquet")
+
+    def problems(self) -> np.ndarray:
+        """For each row, why it is invalid, or ""."""
+        return pq.read_table(self.folder / "points.parquet", columns=["problem"])["problem"].to_numpy()
+
+    def points(self, start: int, stop: int) -> OperatingPoints:
+        table = self._read("points", start, stop)
+        return OperatingPoints(*(np.stack(table[part.name].to_numpy()) for part in fields(OperatingPoints)))
+
+    def describe(self, row: int) -> tuple[str, str]:
+        """One row's name and problem."""
+        scenario = self._read("labels", row, row + 1)["scenario"][0].as_py()
+        return str(scenario or f"Row {row + 1}"), self._read("points", row, row + 1)["problem"][0].as_py()
+
+    def original(self) -> bytes:
+        """The uploaded file, byte for byte."""
+        return (self.folder / "original").read_bytes()
+
+    def _read(self, name: str, start: int, stop: int) -> pa.Table:
+        groups = range(start // _GROUP_ROWS, (stop - 1) // _GROUP_ROWS + 1)
+        with pq.ParquetFile(self.folder / f"{name}.parquet") as file:
+            return file.read_row_groups(groups, use_threads=False).slice(start % _GROUP_ROWS, stop - start)
+
+
+class DuplicateBatchError(InputError):
+    def __init__(self, batch: StoredBatch) -> None:
+        super().__init__(f"The workspace already holds these points, as “{batch.name}”. Nothing was added.")
+        self.batch = batch
+
+
+def layout_of(grid: Grid) -> str:
+    """Identifies what a point's arrays mean, so that no point is ever read against other elements."""
+    elements = [grid.buses.number[grid.loads.bus].tolist(), grid.unit_labels, grid.branch_labels]
+    return digest_of(json.dumps([grid.name, *elements]).encode())
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class Batches:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._root = database.path.parent / "batches"
+        self._root.mkdir(exist_ok=True)
+
+    def of(self, grid: Grid) -> list[StoredBatch]:
+        """Newest first."""
+        return self._select("layout = ?", layout_of(grid))
+
+    def get(self, grid: Grid, batch_id: int) -> StoredBatch:
+        for batch in self._select("layout = ? AND id = ?", layout_of(grid), batch_id):
+            return batch
+        raise InputError(f"{grid.name} has no batch {batch_id}. It may have been deleted.")
+
+    def refuse_duplicate(self, grid: Grid, digest: str) -> None:
+        for batch in self._select("layout = ? AND digest = ?", layout_of(grid), digest):
+            raise DuplicateBatchError(batch)
+
+    def add(
+        self,
+        grid: Grid,
+        points: OperatingPoints,
+        *,
+        kind: Kind,
+        name: str,
+        digest: str,
+        labels: pd.DataFrame,
+        problems: np.ndarray | None = None,
+        columns: dict[str, list[str]] | None = None,
+        original: bytes | None = None,
+    ) -> StoredBatch:
+        """The batch exists from the moment its row does, and that is written after its files."""
+        table = pa.table({part.name: _lists(getattr(points, part.name)) for part in fields(points)})
+        texts = [""] * len(points) if problems is None else problems
+        table = table.append_column("problem", pa.array(texts, pa.string()))
+        folder = self._root / uuid.uuid4().hex
+        with FileLock(self._root.with_suffix(".lock")):
+            self.refuse_duplicate(grid, digest)
+            folder.mkdir()
+            pq.write_table(table, folder / "points.parquet", row_group_size=_GROUP_ROWS)
+            labels.to_parquet(folder / "labels.parquet", index=False, row_group_size=_GROUP_ROWS)
+            if original is not None:
+                (folder / "original").write_bytes(original)
+            for path in folder.iterdir():
+                with path.open("r+b") as file:
+                    os.fsync(file)
+            (row,) = self._database.query(
+                "INSERT INTO batches (grid, layout, kind, name, size, digest, folder, columns, created_at) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                *(grid.name, layout_of(grid), kind, name, len(points), digest, folder.name),
+                *(json.dumps(columns or {}), datetime.now(UTC).isoformat()),
+            )
+        return self.get(grid, row["id"])
+
+    def delete(self, batch: StoredBatch) -> None:
+        self._database.query("DELETE FROM batches WHERE id = ?", batch.id)
+        shutil.rmtree(batch.folder, ignore_errors=True)
+
+    def _select(self, condition: str, *values: object) -> list[StoredBatch]:
+        return [
+            StoredBatch(
+                **{name: row[name] for name in ("id", "grid", "kind", "name", "size")},
+                created_at=datetime.fromisoformat(row["created_at"]),
+                columns=json.loads(row["columns"]),
+                folder=self._root / row["folder"],
+            )
+            for row in self._database.query(
+                f"SELECT * FROM batches WHERE {condition} ORDER BY id DESC", *values
+            )
+        ]
+
+
+def _lists(array: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(array.ravel(), array.shape[1])

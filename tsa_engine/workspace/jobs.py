@@ -1,0 +1,224 @@
+"""Long work, done in worker processes and recorded in the workspace so that it survives a restart.
+
+There is one worker a priority, and each job is a thread in it: jobs of one priority share the cores, and
+the operating system ranks the priorities below the server and among themselves.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import pkgutil
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Literal
+
+import psutil
+from filelock import FileLock
+from loky.backend import get_context
+
+from tsa_engine.errors import InputError
+from tsa_engine.workspace.database import Database
+
+_UNFINISHED = "state IN ('queued', 'running')"
+
+
+class Priority(IntEnum):
+    """How much nicer than the server a worker is."""
+
+    UPLOAD = 10
+    TRAINING = 19
+
+
+Progress = Callable[[int, int, str], None]
+"""Called by a task with (done, total, message). It raises once the job has been cancelled."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A kind of job. `run(folder, progress, **arguments)` must carry on from whatever it stored before."""
+
+    run: Callable[..., None]
+    priority: Priority
+
+    @property
+    def name(self) -> str:
+        return f"{self.run.__module__}:{self.run.__qualname__}"
+
+
+def task(priority: Priority) -> Callable[[Callable[..., None]], Task]:
+    """Make a module-level function a kind of job."""
+    return lambda run: Task(run, priority)
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    task: str
+    arguments: str  # JSON
+    state: Literal["queued", "running", "done", "cancelled", "failed"]
+    done: int
+    total: int
+    message: str  # what it is doing, or why it failed
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("queued", "running")
+
+
+class Jobs:
+    """A job is known by its task and arguments, so that asking twice does the work once."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._workers: dict[Priority, _Worker] = {}
+        self._guard = threading.Lock()
+
+    def submit(self, task: Task, **arguments: Any) -> Job:
+        """Start a job, or start it again if it has ended. The arguments are stored as JSON."""
+        self._bury_workers()
+        key = (task.name, json.dumps(arguments, sort_keys=True))
+        started = self._database.query(
+            "INSERT INTO jobs (task, arguments, state) VALUES (?, ?, 'queued') "
+            f"ON CONFLICT DO UPDATE SET state = 'queued', message = '' WHERE NOT {_UNFINISHED} RETURNING id",
+            *key,
+        )
+        for row in started:
+            self._send(row["id"], task.priority)
+        return self._select("task = ? AND arguments = ?", *key)[0]
+
+    def find(self, task: Task, **arguments: Any) -> Job | None:
+        jobs = self._select("task = ? AND arguments = ?", task.name, json.dumps(arguments, sort_keys=True))
+        return jobs[0] if jobs else None
+
+    def unfinished(self) -> list[Job]:
+        return self._select(_UNFINISHED)
+
+    def cancel(self, job_id: int) -> None:
+        """The task stops when it next reports progress. What it has stored is kept."""
+        _end(self._database, job_id, "cancelled", "")
+
+    def resume_unfinished(self) -> None:
+        for job in self.unfinished():
+            self._send(job.id, pkgutil.resolve_name(job.task).priority)
+
+    def stop_workers(self) -> None:
+        """Stop at once, as at exit. Unfinished jobs wait for `resume_unfinished`."""
+        with self._guard:
+            while self._workers:
+                _, worker = self._workers.popitem()
+                worker.process.terminate()
+                worker.process.join()
+
+    def _select(self, condition: str, *values: Any) -> list[Job]:
+        self._bury_workers()
+        rows = self._database.query(f"SELECT * FROM jobs WHERE {condition} ORDER BY id", *values)
+        return [Job(**row) for row in rows]
+
+    def _send(self, job_id: int, priority: Priority) -> None:
+        with self._guard:
+            if priority not in self._workers:
+                self._workers[priority] = _Worker(self._database.path.parent, priority)
+            self._workers[priority].send(job_id)
+
+    def _bury_workers(self) -> None:
+        """Fail the jobs of a worker that has died, so that none seems to run for ever."""
+        with self._guard:
+            for priority, worker in list(self._workers.items()):
+                if not worker.process.is_alive():
+                    del self._workers[priority]
+                    text = f"The worker process stopped with exit code {worker.process.exitcode}."
+                    for job_id in worker.job_ids:
+                        _end(self._database, job_id, "failed", text)
+
+
+class _Worker:
+    """The server's handle on a worker. Loky spawns it without importing the server's main module."""
+
+    def __init__(self, folder: Path, priority: Priority) -> None:
+        context = get_context("loky")
+        inbox, self._outbox = context.Pipe(duplex=False)
+        self.job_ids: set[int] = set()
+        self.process = context.Process(target=_serve, args=(folder, priority, inbox), daemon=True)
+        self.process.start()
+        inbox.close()
+
+    def send(self, job_id: int) -> None:
+        self.job_ids.add(job_id)
+        with suppress(BrokenPipeError):  # a dead worker's jobs are failed when they are next read
+            self._outbox.send(job_id)
+
+
+class _CancelledError(Exception):
+    pass
+
+
+def _serve(folder: Path, priority: Priority, inbox: Connection) -> None:
+    """Run the jobs that arrive, and die with the server, however it ends: its pipe then closes."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _give_way(priority)
+    database = Database(folder)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            threading.Thread(target=_run, args=(database, inbox.recv()), daemon=True).start()
+    os._exit(0)
+
+
+def _give_way(priority: Priority) -> None:
+    if psutil.WINDOWS:
+        upload = priority is Priority.UPLOAD
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if upload else psutil.IDLE_PRIORITY_CLASS)
+    else:
+        os.nice(priority)
+
+
+def _run(database: Database, job_id: int) -> None:
+    """Whoever holds a job's lock runs it. The lock falls free with its process, and the next takes over."""
+
+    def progress(done: int, total: int, message: str) -> None:
+        if not database.query(
+            "UPDATE jobs SET done = ?, total = ?, message = ? WHERE id = ? AND state = 'running' RETURNING id",
+            *(done, total, message, job_id),
+        ):
+            raise _CancelledError
+
+    def end(state: str, message: str) -> None:
+        # A job that was cancelled and submitted again meanwhile is `queued`, and belongs to the next thread.
+        database.query(
+            "UPDATE jobs SET state = ?, message = ? WHERE id = ? AND state = 'running'",
+            state,
+            message,
+            job_id,
+        )
+
+    folder = database.path.parent
+    with FileLock(folder / "jobs" / f"{job_id}.lock"):
+        claimed = database.query(
+            f"UPDATE jobs SET state = 'running' WHERE id = ? AND {_UNFINISHED} RETURNING task, arguments",
+            job_id,
+        )
+        for name, arguments in claimed:
+            try:
+                pkgutil.resolve_name(name).run(folder, progress, **json.loads(arguments))
+            except _CancelledError:
+                pass
+            except InputError as error:
+                end("failed", str(error))
+            except Exception as error:
+                logging.getLogger(__name__).exception("Job %d failed", job_id)
+                end("failed", f"{type(error).__name__}: {error}")
+            else:
+                end("done", "")
+
+
+def _end(database: Database, job_id: int, state: str, message: str) -> None:
+    database.query(
+        f"UPDATE jobs SET state = ?, message = ? WHERE id = ? AND {_UNFINISHED}", state, message, job_id
+    )

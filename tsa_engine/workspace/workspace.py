@@ -1,0 +1,217 @@
+"""The workspace as pages and commands use it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import threading
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import platformdirs
+
+from tsa_engine.errors import InputError
+from tsa_engine.grid.builtin import load_grid
+from tsa_engine.grid.network import Grid
+from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.simulation.study import Study
+from tsa_engine.workspace.batches import Batches, StoredBatch, digest_of, layout_of
+from tsa_engine.workspace.database import Database
+from tsa_engine.workspace.jobs import Job, Jobs, Priority, Progress, task
+from tsa_engine.workspace.verdicts import PENDING, Verdicts
+
+BASE_POINT = "base"
+MAX_GENERATED = 100_000
+_CHUNK_ROWS = 64
+
+
+@dataclass(frozen=True)
+class StoredPoint:
+    id: str  # "base", "<batch>-<row, from 1>", or "edit-<hash>" for one edited by hand
+    name: str
+    points: OperatingPoints  # of length 1
+    problem: str = ""  # why the row is invalid; `points` then means nothing
+    batch_id: int | None = None
+
+
+def point_id(batch_id: int, row: int) -> str:
+    return f"{batch_id}-{row + 1}"
+
+
+class Workspace:
+    """One folder. Get it with `Workspace.open()`; it is safe to share between threads."""
+
+    _opened: ClassVar[dict[Path, Workspace]] = {}
+    _opening = threading.Lock()
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._database = Database(folder)
+        self._verdicts = Verdicts(self._database)
+        self.batches = Batches(self._database)
+        self.jobs = Jobs(self._database)
+
+    @classmethod
+    def open(cls, folder: str | Path | None = None) -> Workspace:
+        """The workspace in `folder`, else in TSA_WORKSPACE, else in the user's data folder. Cheap to repeat."""
+        chosen = folder or os.environ.get("TSA_WORKSPACE") or platformdirs.user_data_dir("swingwatch", False)
+        path = Path(chosen).expanduser().resolve()
+        with cls._opening:
+            if path not in cls._opened:
+                cls._opened[path] = cls(path)
+            return cls._opened[path]
+
+    def study(self, grid_name: str) -> Study:
+        """The study in force for a grid: the one under which its batches are assessed."""
+        return _default_study(grid_name)
+
+    def resume_jobs(self) -> None:
+        """Carry on with whatever was running when the last server stopped."""
+        self.jobs.resume_unfinished()
+
+    # Operating points
+
+    def upload(self, grid: Grid, content: bytes, name: str) -> StoredBatch:
+        """Store a scenario table. A file with the content of an earlier one raises DuplicateBatchError."""
+        from tsa_engine.formats.scenarios import read_scenarios
+
+        digest = digest_of(content)
+        self.batches.refuse_duplicate(grid, digest)
+        scenarios = read_scenarios(grid, content, name)
+        report = {part: list(getattr(scenarios.columns, part)) for part in ("used", "defaulted", "ignored")}
+        return self.batches.add(
+            grid,
+            scenarios.points,
+            kind="uploaded",
+            name=name,
+            digest=digest,
+            labels=scenarios.labels,
+            problems=scenarios.problems,
+            columns=report,
+            original=content,
+        )
+
+    def generate(self, grid: Grid, count: int, seed: int) -> StoredBatch:
+        """Store sampled points, the same as `tsa sample` gives."""
+        from tsa_engine.grid.sampling import sample_points
+
+        if not (isinstance(count, int) and 1 <= count <= MAX_GENERATED):
+            raise InputError(f"The number of points must be a whole number from 1 to {MAX_GENERATED:,}.")
+        if not (isinstance(seed, int) and seed >= 0):
+            raise InputError("The seed must be a whole number, 0 or more.")
+        digest = f"{count} points from seed {seed}"
+        self.batches.refuse_duplicate(grid, digest)
+        return self.batches.add(
+            grid,
+            sample_points(grid, count, seed),
+            kind="generated",
+            name=f"Sample of {count:,}, seed {seed}",
+            digest=digest,
+            labels=pd.DataFrame({"scenario": [f"Sample {row + 1}" for row in range(count)]}),
+        )
+
+    def draft(self, grid: Grid, point: OperatingPoints, name: str) -> StoredPoint:
+        """Give a hand-edited point an id without listing it among the batches."""
+        text = _point_json(point)
+        draft_id = f"edit-{digest_of(f'{layout_of(grid)}{name}{text}'.encode())[:12]}"
+        self._database.query(
+            "INSERT OR IGNORE INTO drafts VALUES (?, ?, ?, ?)", draft_id, layout_of(grid), name, text
+        )
+        return StoredPoint(draft_id, name, point)
+
+    def keep(self, grid: Grid, point: OperatingPoints, name: str) -> StoredBatch:
+        """List a hand-edited point as a batch of one."""
+        digest = digest_of(_point_json(point).encode())
+        labels = pd.DataFrame({"scenario": [name]})
+        return self.batches.add(grid, point, kind="edited", name=name, digest=digest, labels=labels)
+
+    def point(self, grid: Grid, point_id: str) -> StoredPoint:
+        if point_id == BASE_POINT:
+            return StoredPoint(BASE_POINT, "Base case", OperatingPoints.base(grid))
+        if match := re.fullmatch(r"([0-9]{1,15})-([0-9]{1,15})", point_id):
+            batch, row = self.batches.get(grid, int(match[1])), int(match[2]) - 1
+            if 0 <= row < batch.size:
+                name, problem = batch.describe(row)
+                return StoredPoint(point_id, name, batch.points(row, row + 1), problem, batch.id)
+        for name, text in self._database.query(
+            "SELECT name, point FROM drafts WHERE id = ? AND layout = ?", point_id, layout_of(grid)
+        ):
+            arrays = {part: np.array(values) for part, values in json.loads(text).items()}
+            return StoredPoint(point_id, name, OperatingPoints(**arrays))
+        raise InputError(f"{grid.name} has no operating point “{point_id}” in this workspace.")
+
+    def delete(self, batch: StoredBatch) -> None:
+        """Remove a batch with its file and its verdicts."""
+        if job := self.assessment(batch):
+            self.jobs.cancel(job.id)
+        self.batches.delete(batch)
+
+    # Verdicts
+
+    def assess(self, batch: StoredBatch) -> Job:
+        """Start, or resume, the job that gives a verdict to each row without a current one."""
+        return self.jobs.submit(assess_batch, grid_name=batch.grid, batch_id=batch.id)
+
+    def assessment(self, batch: StoredBatch) -> Job | None:
+        return self.jobs.find(assess_batch, grid_name=batch.grid, batch_id=batch.id)
+
+    def results(self, study: Study, batch_id: int) -> pd.DataFrame:
+        """Every row of a batch, indexed by row. One with no verdict under `study` reads `pending`.
+
+        If the batch was assessed under a study that is no longer in force, this has it assessed again.
+        """
+        batch = self.batches.get(study.grid, batch_id)
+        job = self.assessment(batch)  # before the table, which is then complete if the job is done
+        table = self._verdicts.table(batch, study.fingerprint)
+        in_force = study.fingerprint == self.study(batch.grid).fingerprint
+        if in_force and job and job.state == "done" and (table["verdict"] == PENDING).any():
+            self.assess(batch)
+        return table
+
+    def verdicts(self, study: Study, batch_id: int) -> pd.DataFrame:
+        """The rows of `results` that have a verdict, with their `point_id`, and `time` even if empty."""
+        table = self.results(study, batch_id)
+        table = table[table["verdict"] != PENDING]
+        return table.assign(
+            time=table.get("time", pd.NaT), point_id=[point_id(batch_id, row) for row in table.index]
+        )
+
+
+@task(Priority.UPLOAD)
+def assess_batch(folder: Path, progress: Progress, grid_name: str, batch_id: int) -> None:
+    from tsa_engine.assessment.verdicts import assess, unassessed
+
+    workspace = Workspace.open(folder)
+    study = workspace.study(grid_name)
+    batch = workspace.batches.get(study.grid, batch_id)
+    store = workspace._verdicts
+
+    # Invalid rows cost nothing, so they are all named at once.
+    problems = batch.problems()
+    invalid = np.flatnonzero(problems != "")
+    if len(invalid):
+        store.add(batch.id, study.fingerprint, invalid, unassessed("invalid", problems[invalid]))
+
+    missing = store.missing(batch, study.fingerprint)
+    done = batch.size - len(missing)
+    progress(done, batch.size, "Starting the simulator")
+    for start in range(0, len(missing), _CHUNK_ROWS):
+        rows = missing[start : start + _CHUNK_ROWS]
+        points = batch.points(rows[0], rows[-1] + 1)
+        store.add(batch.id, study.fingerprint, rows, assess(study, points[rows - rows[0]]))
+        done += len(rows)
+        progress(done, batch.size, "Simulating")
+
+
+@cache
+def _default_study(grid_name: str) -> Study:
+    return Study(load_grid(grid_name))
+
+
+def _point_json(point: OperatingPoints) -> str:
+    return json.dumps({field.name: getattr(point, field.name).tolist() for field in fields(point)})
