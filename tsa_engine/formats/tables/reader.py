@@ -1,0 +1,114 @@
+"""From a file of any supported kind to a `Table`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tsa_engine.errors import InputError
+from tsa_engine.formats.tables.delimited import read_delimited
+from tsa_engine.formats.tables.header import IsColumn
+from tsa_engine.formats.tables.limits import check_bytes, check_shape
+from tsa_engine.formats.tables.sheet import Column, Sheet
+from tsa_engine.formats.tables.table import Table, column_letter
+from tsa_engine.formats.tables.writer import unguard
+
+_OTHER_KINDS = {
+    b"\xd0\xcf\x11\xe0": "an old (xls) or password-protected Office file",
+    b"%PDF": "a PDF document",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+    b"\x1f\x8b": "a compressed file",
+}
+
+
+def read_table(
+    source: bytes | Path | str, name: str | None = None, is_column: IsColumn | None = None
+) -> Table:
+    """Read CSV, xlsx or Parquet, told apart by content. `name` is what messages call the file.
+
+    `is_column` recognises a header that the caller expects, which settles the header row and the sheet.
+    """
+    if isinstance(source, bytes):
+        name, data = name or "The file", source
+    else:
+        name = name or Path(source).name
+        data = _read_file(Path(source), name)
+    check_bytes(name, len(data))
+    for signature, kind in _OTHER_KINDS.items():
+        if data.startswith(signature):
+            raise InputError(f"{name} is {kind}. Give the table as a plain CSV, xlsx or Parquet file.")
+    if data.startswith(b"PAR1"):
+        return _tidy(_read_parquet(data, name), name)
+    if data.startswith(b"PK\x03\x04"):
+        from tsa_engine.formats.tables.workbook import read_workbook
+
+        return _tidy(read_workbook(data, name, is_column), name)
+    return _tidy(read_delimited(data, name, is_column), name, is_csv=True)
+
+
+def table_from_frame(frame: pd.DataFrame, name: str = "The table") -> Table:
+    return _tidy(_frame_sheet(frame), name)
+
+
+def _read_file(path: Path, name: str) -> bytes:
+    try:
+        check_bytes(name, path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _read_parquet(data: bytes, name: str) -> Sheet:
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        check_shape(name, file.metadata.num_rows, file.metadata.num_columns)
+        return _frame_sheet(file.read().to_pandas(integer_object_nulls=True))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name} is a damaged Parquet file. Write it again.") from error
+
+
+def _frame_sheet(frame: pd.DataFrame) -> Sheet:
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index()
+    columns = [
+        Column(pa.array(values)) if values.dtype.kind in "iuf" else Column.from_values(values.tolist())
+        for _, values in frame.items()
+    ]
+    return Sheet([str(header) for header in frame.columns], columns, first_row=2)
+
+
+def _tidy(sheet: Sheet, name: str, is_csv: bool = False) -> Table:
+    """Trim the cells, drop blank rows and columns, and give every column a name of its own."""
+    columns: dict[str, Column] = {}
+    letters: dict[str, str] = {}
+    seen: dict[str, str] = {}
+    used_rows = np.zeros(len(sheet.columns[0].cells) if sheet.columns else 0, bool)
+    used_rows[np.array(sheet.overlong, int) - sheet.first_row] = True
+    for position, (header, column) in enumerate(zip(sheet.headers, sheet.columns, strict=True)):
+        cells, letter = column.cells, column_letter(position)
+        if pa.types.is_string(cells.type):
+            cells = pc.utf8_trim_whitespace(cells)
+            cells = unguard(cells) if is_csv else cells
+            filled = np.asarray(pc.binary_length(cells)) > 0
+        else:
+            filled = np.asarray(cells.is_valid())
+        header = " ".join(header.split())
+        if not header and not filled.any():
+            continue
+        header = (unguard(pa.array([header]))[0].as_py() if is_csv else header) or f"column {letter}"
+        if (first := seen.setdefault(header.casefold(), letter)) != letter:
+            raise InputError(
+                f"{name}: columns {first} and {letter} are both called {header}. Rename or remove one."
+            )
+        columns[header], letters[header] = Column(cells, column.is_number), letter
+        used_rows |= filled
+    if not used_rows.any():
+        raise InputError(f"{name} has a header but no rows under it.")
+    if not used_rows.all():
+        columns = {header: column.filter(used_rows) for header, column in columns.items()}
+    rows = sheet.first_row + used_rows.nonzero()[0]
+    return Table(name, columns, letters, rows, np.isin(rows, sheet.overlong), sheet.point_is_decimal)

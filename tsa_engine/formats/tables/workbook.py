@@ -1,0 +1,114 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from itertools import islice, zip_longest
+from typing import Any
+
+import openpyxl
+
+from tsa_engine.errors import InputError
+from tsa_engine.formats.tables import limits
+from tsa_engine.formats.tables.header import ROWS_SEARCHED, IsColumn, find_header, find_named_header
+from tsa_engine.formats.tables.sheet import Column, Sheet, cell_text
+
+_UNCALCULATED = re.compile(rb"</f>\s*(<v\s*/>|<v></v>)?\s*</c>")
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    SyntaxError,
+    LookupError,
+    ValueError,
+    TypeError,
+    OSError,
+    EOFError,
+    RuntimeError,
+)
+
+
+def read_workbook(data: bytes, name: str, is_column: IsColumn | None) -> Sheet:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+            rows = _read_rows(data, name, is_column)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{name} is a damaged workbook. Open it in Excel and save it again.") from error
+    header = find_header(_as_text(rows[:ROWS_SEARCHED]), is_column)
+    if header is None:
+        raise InputError(f"{name} has no header row. Put a row of column names above the values.")
+    columns = list(zip_longest(*rows[header:]))
+    return Sheet(
+        [cell_text(column[0]) for column in columns],
+        [Column.from_values(column[1:]) for column in columns],
+        first_row=header + 2,
+    )
+
+
+def _read_rows(data: bytes, name: str, is_column: IsColumn | None) -> list[Any]:
+    """The values of the sheet that holds the table. A formula with no saved value reads as its text."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if "xl/workbook.xml" not in archive.namelist():
+        raise InputError(
+            f"{name} is an archive or another kind of document, not an xlsx workbook. Save the table as xlsx or CSV."
+        )
+    if sum(part.file_size for part in archive.infolist()) > limits.MAX_UNPACKED_XLSX_BYTES:
+        raise InputError(
+            f"{name} unpacks to more than {limits.MAX_UNPACKED_XLSX_BYTES / 1e6:,.0f} MB, which is the limit "
+            "for a workbook. Save it as CSV."
+        )
+    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    sheet = _choose_sheet(book, name, is_column)
+    rows = _values(sheet, name)
+    parts = (part for part in archive.namelist() if part.startswith("xl/worksheets/"))
+    if not any(_UNCALCULATED.search(archive.read(part)) for part in parts):
+        return rows
+    formulas = _values(openpyxl.load_workbook(io.BytesIO(data), read_only=True)[sheet.title], name)
+    return [
+        [formula if value is None else value for value, formula in zip_longest(*pair)]
+        for pair in zip_longest(rows, formulas, fillvalue=())
+    ]
+
+
+def _choose_sheet(book: Any, name: str, is_column: IsColumn | None) -> Any:
+    """The one visible sheet with a known column; failing that, the one with a table on it."""
+    heads = {}
+    for sheet in book.worksheets:
+        if sheet.sheet_state == "visible":
+            sheet.reset_dimensions()
+            rows = _as_text(list(islice(sheet.values, ROWS_SEARCHED)))
+            if any(map(any, rows)):
+                heads[sheet.title] = rows
+    if not heads:
+        raise InputError(f"{name} is empty.")
+    titles = (
+        [title for title, rows in heads.items() if find_named_header(rows, is_column) is not None]
+        or [title for title, rows in heads.items() if sum(sum(map(bool, row)) > 1 for row in rows) > 1]
+        or list(heads)
+    )
+    if len(titles) > 1:
+        raise InputError(
+            f"{name} has a table on several sheets: {', '.join(titles)}. "
+            "Hide the others, or save the one you mean as a file of its own."
+        )
+    return book[titles[0]]
+
+
+def _values(sheet: Any, name: str) -> list[Any]:
+    sheet.reset_dimensions()  # some programs state the wrong size
+    rows, width = [], 0
+    for row in sheet.values:
+        rows.append(row)
+        width = max(width, len(row))
+        limits.check_shape(name, len(rows) - 1, width)
+    while rows and all(value is None for value in rows[-1]):  # formatted, but empty
+        rows.pop()
+    return rows
+
+
+def _as_text(rows: list[Any]) -> list[list[str]]:
+    return [[cell_text(value) for value in row] for row in rows]
