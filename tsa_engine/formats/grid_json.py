@@ -1,0 +1,37 @@
+"""A grid as JSON text, exactly."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from tsa_engine.grid.network import Branches, Buses, DynamicRecord, Grid, Loads, Units
+
+
+def grid_to_json(grid: Grid) -> str:
+    return json.dumps(asdict(grid), default=_encode_array)
+
+
+def grid_from_json(text: str) -> Grid:
+    fields = json.loads(text, object_hook=_decode_array)
+    for name, table in (("buses", Buses), ("branches", Branches), ("loads", Loads), ("units", Units)):
+        fields[name] = table(**fields[name])
+    fields["dynamics"] = tuple(
+        DynamicRecord(**{**record, "values": tuple(record["values"])}) for record in fields["dynamics"]
+    )
+    return Grid(**fields)
+
+
+def _encode_array(array: np.ndarray) -> dict[str, Any]:
+    if np.iscomplexobj(array):
+        return {"real": array.real.tolist(), "imag": array.imag.tolist()}
+    return {"array": array.tolist()}
+
+
+def _decode_array(entry: dict[str, Any]) -> Any:
+    if "imag" in entry:
+        return np.array(entry["real"]) + 1j * np.array(entry["imag"])
+    return np.array(entry["array"]) if "array" in entry else entry
