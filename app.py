@@ -1,0 +1,107 @@
+"""Builds the dashboard and serves it."""
+
+from __future__ import annotations
+
+import argparse
+import errno
+import ipaddress
+import logging
+import socket
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import dash
+import flask
+import waitress
+from flask_bootstrap import Bootstrap5
+
+ROOT = Path(__file__).parent
+STYLESHEETS = [
+    "/bootstrap/static/css/bootstrap.min.css",
+    "/bootstrap/static/css/font/bootstrap-icons.min.css",
+]
+# The browser itself holds every page to this server. Dash and Plotly need inline and generated code.
+CONTENT_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'self'"
+
+
+def create_app(loopback: bool = True) -> dash.Dash:
+    """The dashboard. Pages register themselves globally, so a process builds it once."""
+    server = flask.Flask(__name__, static_folder=None)
+    Bootstrap5(server)
+    if loopback:
+        server.before_request(refuse_foreign_request)
+
+    @server.after_request
+    def confine_to_this_server(response: flask.Response) -> flask.Response:
+        response.headers["Content-Security-Policy"] = CONTENT_POLICY
+        return response
+
+    app = dash.Dash(
+        __name__,
+        server=server,
+        title="Swingwatch",
+        update_title="",
+        use_pages=True,
+        pages_folder=str(ROOT / "pages"),
+        assets_folder=str(ROOT / "assets"),
+        external_stylesheets=STYLESHEETS,
+        suppress_callback_exceptions=True,
+    )
+    from pages import shell
+
+    app.layout = shell.layout
+    return app
+
+
+def refuse_foreign_request() -> flask.Response | None:
+    """Keep other web sites, open in the same browser, from reading or changing the workspace."""
+    request = flask.request
+    local = is_loopback(urlsplit(f"//{request.host}").hostname or "")
+    if local and request.origin in (None, f"{request.scheme}://{request.host}"):
+        return None
+    message = "Swingwatch answers only its own pages, opened at localhost or 127.0.0.1."
+    return flask.Response(message, status=403, mimetype="text/plain")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Claim the address, or exit with a plain message."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            raise SystemExit(
+                f"Port {port} is in use: Swingwatch may be running already. Choose another with --port."
+            ) from None
+        raise SystemExit(f"Cannot listen on {host}, port {port}: {error}") from None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="swingwatch", description="Serve the Swingwatch dashboard.")
+    parser.add_argument("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
+    parser.add_argument("--port", type=int, default=8050, help="0 picks a free one (default: %(default)s)")
+    arguments = parser.parse_args()
+    listener = listen(arguments.host, arguments.port)
+    host, port = listener.getsockname()[:2]
+
+    from pages import engine
+    from tsa_engine.errors import InputError
+
+    try:
+        engine.start()
+    except InputError as error:
+        raise SystemExit(str(error)) from None
+    app = create_app(is_loopback(host))
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page's first load always queues
+    print(f"Swingwatch is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
+    waitress.serve(app.server, sockets=[listener], threads=12, _quiet=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Cards, tables and figures: result in, component out."""

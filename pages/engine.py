@@ -1,0 +1,59 @@
+"""The server's one workspace and its studies, shared by all pages."""
+
+from __future__ import annotations
+
+import threading
+from functools import cache
+
+from tsa_engine.assessment.ranking import rank_contingencies
+from tsa_engine.assessment.verdicts import assess
+from tsa_engine.errors import InputError
+from tsa_engine.grid.builtin import BUILT_IN, load_grid
+from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.simulation.study import Study
+from tsa_engine.simulation.trajectory import simulate
+from tsa_engine.workspace import Workspace
+
+DEFAULT_GRID = "ieee39"
+
+warmed = threading.Event()
+_loading = threading.Lock()
+
+
+@cache
+def workspace() -> Workspace:
+    return Workspace.open()
+
+
+def grid_titles() -> dict[str, str]:
+    """The grids on offer, by name."""
+    return dict(BUILT_IN)
+
+
+def study(grid_name: str) -> Study:
+    if grid_name not in grid_titles():
+        raise InputError(f"There is no grid “{grid_name}”. The grids are {', '.join(grid_titles())}.")
+    with _loading:
+        return _study(grid_name)
+
+
+@cache
+def _study(grid_name: str) -> Study:
+    return Study(load_grid(grid_name))
+
+
+def start() -> None:
+    """Open the workspace; then, in the background, warm the simulator and resume unfinished jobs."""
+    workspace()
+    threading.Thread(target=_warm, name="warm-simulator", daemon=True).start()
+
+
+def _warm() -> None:
+    try:
+        default = study(DEFAULT_GRID)
+        assess(default, OperatingPoints.base(default.grid))
+        rank_contingencies(default)
+        simulate(default, default.contingencies[0])
+    finally:
+        warmed.set()
+    workspace().resume_jobs()
