@@ -1,1 +1,65 @@
-"""Swingwatch engine."""
+"""The Swingwatch engine: grids, fault simulation and stability verdicts, with no user interface.
+
+Each name is imported on first use, so that a command that needs none starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tsa_engine.assessment.ranking import rank_contingencies as rank_contingencies
+    from tsa_engine.assessment.tables import assess_scenarios as assess_scenarios
+    from tsa_engine.assessment.verdicts import assess as assess
+    from tsa_engine.errors import InputError as InputError
+    from tsa_engine.formats.contingencies import read_contingencies as read_contingencies
+    from tsa_engine.formats.scenarios import Scenarios as Scenarios
+    from tsa_engine.formats.scenarios import read_scenarios as read_scenarios
+    from tsa_engine.formats.scenarios import scenario_frame as scenario_frame
+    from tsa_engine.formats.scenarios import scenario_template as scenario_template
+    from tsa_engine.formats.scenarios import scenarios_from_frame as scenarios_from_frame
+    from tsa_engine.formats.tables import read_table as read_table
+    from tsa_engine.formats.tables import write_table as write_table
+    from tsa_engine.grid.builtin import load_grid as load_grid
+    from tsa_engine.grid.contingencies import Contingency as Contingency
+    from tsa_engine.grid.network import Grid as Grid
+    from tsa_engine.grid.points import OperatingPoints as OperatingPoints
+    from tsa_engine.grid.powerflow import solve_power_flow as solve_power_flow
+    from tsa_engine.grid.sampling import sample_points as sample_points
+    from tsa_engine.simulation.study import Settings as Settings
+    from tsa_engine.simulation.study import Study as Study
+    from tsa_engine.simulation.trajectory import Trajectory as Trajectory
+    from tsa_engine.simulation.trajectory import simulate as simulate
+else:
+    _MODULES = {
+        "Contingency": "grid.contingencies",
+        "Grid": "grid.network",
+        "InputError": "errors",
+        "OperatingPoints": "grid.points",
+        "Scenarios": "formats.scenarios",
+        "Settings": "simulation.study",
+        "Study": "simulation.study",
+        "Trajectory": "simulation.trajectory",
+        "assess": "assessment.verdicts",
+        "assess_scenarios": "assessment.tables",
+        "load_grid": "grid.builtin",
+        "rank_contingencies": "assessment.ranking",
+        "read_contingencies": "formats.contingencies",
+        "read_scenarios": "formats.scenarios",
+        "read_table": "formats.tables",
+        "sample_points": "grid.sampling",
+        "scenario_frame": "formats.scenarios",
+        "scenario_template": "formats.scenarios",
+        "scenarios_from_frame": "formats.scenarios",
+        "simulate": "simulation.trajectory",
+        "solve_power_flow": "grid.powerflow",
+        "write_table": "formats.tables",
+    }
+    __all__ = list(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -64,8 +64,8 @@ def _find_columns(table: Table) -> dict[str, str]:
             )
     if missing := [name for name in _BUSES if name not in headers]:
         raise InputError(
-            f"{table.name} has no column {', '.join(missing)}. A contingency list has {', '.join(_BUSES)}, "
-            "and optionally circuit, position and clearing_s."
+            f"{table.name} has no column {', '.join(missing)}. "
+            f"A contingency list has {', '.join(_BUSES)}, and optionally circuit, position and clearing_s."
         )
     for header in table.headers:
         key = column_key(header)

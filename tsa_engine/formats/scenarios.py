@@ -167,8 +167,9 @@ def _sort_headers(grid: Grid, table: Table) -> tuple[dict[str, Quantity], dict[s
         raise InputError("\n".join([f"{table.name} cannot be used.", *refusals]))
     if not used:
         raise InputError(
-            f"{table.name} has no column that sets an operating point of {grid.name}, such as {LOAD_SCALE} or "
-            f"{nearest_column(grid, 'gen_p_mw_1')}. Its columns begin: {', '.join(h[:40] for h in table.headers[:5])}."
+            f"{table.name} has no column that sets an operating point of {grid.name}, "
+            f"such as {LOAD_SCALE} or gen_{grid.unit_labels[0]}_p_mw. "
+            f"Its columns begin: {', '.join(h[:40] for h in table.headers[:5])}."
         )
     return used, {name: header_of[name] for name in ("scenario", "time") if name in header_of}, others
 

@@ -122,7 +122,10 @@ def _parse(text: str, delimiter: str, width: int) -> tuple[pa.Table, list[int]]:
         # Only a single thread knows the row numbers.
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**23),
         pyarrow.csv.ParseOptions(
-            delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )

@@ -37,7 +37,7 @@ def parse_numbers(columns: Sequence[Column], point_is_decimal: bool) -> list[tup
     marks = [reading.marks for reading in readings]
     all_marks = set().union(*marks)
     parsed = []
-    for column, reading, own_marks in zip(columns, readings, marks, strict=True):
+    for reading, own_marks in zip(readings, marks, strict=True):
         point, comma, proven = reading.point, reading.comma, own_marks or all_marks
         values = np.where(np.isnan(point), comma, point)
         ambiguous = np.abs(point - comma) > 0

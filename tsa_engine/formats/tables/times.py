@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 _DAY_AND_CLOCK = r"^(?P<day>.*?)[ T,_]*(?P<clock>(?:上午|下午)? ?\d{1,2}:\d\d.*)?$"
 _THREE_NUMBERS = re.compile(r"(\d{1,4}) ?([-/.年]) ?(\d{1,2}) ?[-/.月] ?(\d{1,4})[.日]?")
 _CLOCK = re.compile(
-    r"(?P<before>上午|下午)? ?(?P<h>\d\d?):(?P<m>[0-5]\d)(:(?P<s>[0-5]\d([.,]\d+)?))? ?(?P<after>[ap]\.?m\.?)?"
-    r" ?(z|utc|gmt)?((?P<sign>[-+])(?P<zone_h>\d\d?):?(?P<zone_m>\d\d)?)?"
+    r"(?P<before>上午|下午)? ?(?P<h>\d\d?):(?P<m>[0-5]\d)(:(?P<s>[0-5]\d([.,]\d+)?))?"
+    r" ?(?P<after>[ap]\.?m\.?)? ?(z|utc|gmt)?((?P<sign>[-+])(?P<zone_h>\d\d?):?(?P<zone_m>\d\d)?)?"
 )
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 

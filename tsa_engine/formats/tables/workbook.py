@@ -54,7 +54,8 @@ def _read_rows(data: bytes, name: str, is_column: IsColumn | None) -> list[Any]:
     archive = zipfile.ZipFile(io.BytesIO(data))
     if "xl/workbook.xml" not in archive.namelist():
         raise InputError(
-            f"{name} is an archive or another kind of document, not an xlsx workbook. Save the table as xlsx or CSV."
+            f"{name} is an archive or another kind of document, not an xlsx workbook. "
+            "Save the table as xlsx or CSV."
         )
     if sum(part.file_size for part in archive.infolist()) > limits.MAX_UNPACKED_XLSX_BYTES:
         raise InputError(

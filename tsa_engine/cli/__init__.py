@@ -1,0 +1,52 @@
+"""The `tsa` command. Each group of commands is a module with `add_commands`; each command returns a table."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tsa_engine.cli import faults, points
+from tsa_engine.errors import InputError
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        _run(arguments)
+    except InputError as error:
+        print(f"tsa {arguments.command}: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output again on exit, which would fail aloud.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    return 0
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tsa", description="Would the power system survive its next fault?")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for group in (faults, points):
+        group.add_commands(commands)
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from tsa_engine.formats.tables import check_writable, write_table
+
+    out = arguments.out
+    if out is None:
+        write_table(arguments.run(arguments), sys.stdout.buffer)
+        sys.stdout.flush()
+        return
+    check_writable(out)
+    inputs = [value for name, value in vars(arguments).items() if name != "out" and isinstance(value, Path)]
+    if out.resolve() in map(Path.resolve, inputs):
+        raise InputError(f"--out would overwrite the input file {out}. Choose another name.")
+    write_table(arguments.run(arguments), out)

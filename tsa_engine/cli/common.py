@@ -1,0 +1,102 @@
+"""Options and reporting that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import tsa_engine as tsa
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from tqdm import tqdm
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+_NAMES_SHOWN = 8
+
+
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], pd.DataFrame], summary: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    shared = parser.add_argument_group("options of every command")
+    shared.add_argument("--grid", default="ieee39", help="the grid's name (default: ieee39)")
+    shared.add_argument("--dynamics", type=Path, metavar="FILE", help="a DYR file in place of the grid's own")
+    shared.add_argument(
+        "--out", type=Path, metavar="FILE", help=".csv, .xlsx or .parquet (default: print CSV)"
+    )
+    return parser
+
+
+def add_point_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scenarios", type=Path, metavar="FILE", help="a scenario table (default: base case)"
+    )
+    parser.add_argument("--scenario", metavar="NAME", help="the row of that table (default: the first)")
+
+
+def add_list_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--faults", type=Path, metavar="FILE", help="a contingency list (default: each end of every line)"
+    )
+    add_clearing_option(parser, "the protection's clearing time, where the list gives none")
+
+
+def add_clearing_option(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--clearing", type=number, metavar="SECONDS", help=f"{meaning} (default: 0.08)")
+
+
+def number(text: str) -> float:
+    value = float(text)
+    if not math.isfinite(value):
+        raise ValueError(text)
+    return value
+
+
+def chosen_grid(arguments: argparse.Namespace) -> tsa.Grid:
+    return tsa.load_grid(arguments.grid, arguments.dynamics)
+
+
+def chosen_study(arguments: argparse.Namespace) -> tsa.Study:
+    grid, options = chosen_grid(arguments), vars(arguments)
+    faults = tsa.read_contingencies(grid, options["faults"]) if options.get("faults") else None
+    given = {f"{name}_s": options[name] for name in ("clearing", "marginal") if options.get(name) is not None}
+    return tsa.Study(grid, faults, tsa.Settings(**given))
+
+
+def chosen_point(arguments: argparse.Namespace, grid: tsa.Grid) -> tsa.OperatingPoints:
+    if arguments.scenarios is None:
+        if arguments.scenario is not None:
+            raise tsa.InputError("--scenario names a row of a table. Give the table with --scenarios FILE.")
+        return tsa.OperatingPoints.base(grid)
+    return read_and_report(grid, arguments.scenarios).point(arguments.scenario)
+
+
+def read_and_report(grid: tsa.Grid, path: Path) -> tsa.Scenarios:
+    scenarios = tsa.read_scenarios(grid, path)
+    columns = scenarios.columns
+    report(f"Columns used: {_listing(columns.used)}")
+    report(f"Columns defaulted: {_listing(columns.defaulted)}")
+    report(f"Columns ignored: {', '.join(columns.ignored) or 'none'}")
+    return scenarios
+
+
+def report(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def progress_bar(total: int, unit: str) -> tqdm:
+    from tqdm import tqdm
+
+    return tqdm(total=total, unit=f" {unit}", mininterval=0.1 if sys.stderr.isatty() else 10)
+
+
+def _listing(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return (", ".join(names[:_NAMES_SHOWN]) or "none") + (f" and {more} more" if more > 0 else "")

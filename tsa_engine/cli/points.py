@@ -1,0 +1,59 @@
+"""Commands on tables of operating points: `sample` and `assess`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tsa_engine as tsa
+from tsa_engine.cli import common
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def add_commands(commands: common.Commands) -> None:
+    parser = common.add_command(commands, "sample", sample, "Draw plausible operating points at random.")
+    parser.add_argument("--count", type=int, default=100, metavar="N", help="how many (default: 100)")
+    parser.add_argument(
+        "--seed", type=int, default=0, help="the same seed gives the same points (default: 0)"
+    )
+
+    parser = common.add_command(commands, "assess", assess, "Give each row of a scenario table its verdict.")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a scenario table: CSV, xlsx or Parquet")
+    common.add_list_options(parser)
+    parser.add_argument(
+        "--marginal",
+        type=common.number,
+        metavar="SECONDS",
+        help="a smaller margin is marginal (default: 0.02)",
+    )
+
+
+def sample(arguments: argparse.Namespace) -> pd.DataFrame:
+    import pandas as pd
+
+    from tsa_engine.grid.sampling import MAX_COUNT, stream_points
+
+    count = arguments.count
+    if not 1 <= count <= MAX_COUNT:
+        raise tsa.InputError(f"--count is {count}; it must lie between 1 and {MAX_COUNT:,}.")
+    grid = common.chosen_grid(arguments)
+    stream, blocks = stream_points(grid, arguments.seed), []
+    with common.progress_bar(count, "points") as bar:
+        while bar.n < count:
+            blocks.append(next(stream)[: count - bar.n])
+            bar.update(len(blocks[-1]))
+    names = pd.Series([f"Sample {row + 1}" for row in range(count)], name="scenario")
+    return pd.concat([names, tsa.scenario_frame(grid, tsa.OperatingPoints.concatenate(blocks))], axis=1)
+
+
+def assess(arguments: argparse.Namespace) -> pd.DataFrame:
+    study = common.chosen_study(arguments)
+    scenarios = common.read_and_report(study.grid, arguments.file)
+    with common.progress_bar(len(scenarios), "points") as bar:
+        results = tsa.assess_scenarios(study, scenarios, bar.update)
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in results["verdict"].value_counts().items())
+    common.report(f"{counts}. Judged on stability only, {len(study.contingencies)} contingencies.")
+    return results
