@@ -26,7 +26,7 @@ CONTENT_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; 
 
 def create_app(loopback: bool = True) -> dash.Dash:
     """The dashboard. Pages register themselves globally, so a process builds it once."""
-    server = flask.Flask(__name__, static_folder=None)
+    server = flask.Flask(__name__, static_folder=None, static_url_path="/static")
     Bootstrap5(server)
     if loopback:
         server.before_request(refuse_foreign_request)

@@ -8,7 +8,7 @@ from functools import cache
 from tsa_engine.assessment.ranking import rank_contingencies
 from tsa_engine.assessment.verdicts import assess
 from tsa_engine.errors import InputError
-from tsa_engine.grid.builtin import BUILT_IN, load_grid
+from tsa_engine.grid.builtin import BUILT_IN
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.trajectory import simulate
@@ -34,12 +34,7 @@ def study(grid_name: str) -> Study:
     if grid_name not in grid_titles():
         raise InputError(f"There is no grid “{grid_name}”. The grids are {', '.join(grid_titles())}.")
     with _loading:
-        return _study(grid_name)
-
-
-@cache
-def _study(grid_name: str) -> Study:
-    return Study(load_grid(grid_name))
+        return workspace().study(grid_name)
 
 
 def start() -> None:
