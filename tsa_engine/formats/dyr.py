@@ -43,11 +43,15 @@ def parse_dyr(text: str, name: str) -> tuple[DynamicRecord, ...]:
                     records.append(_record(words))
                 except ValueError:
                     shown = " ".join(words)[:60]
-                    problems.append(f"{name}, line {first_line}: {shown!r} is not bus, model, id and numbers.")
+                    problems.append(
+                        f"{name}, line {first_line}: {shown!r} is not bus, model, id and numbers."
+                    )
             words = []
             break
     if words:
-        problems.append(f"{name}, line {first_line}: the record does not end with a slash. Is this a DYR file?")
+        problems.append(
+            f"{name}, line {first_line}: the record does not end with a slash. Is this a DYR file?"
+        )
     if problems or not records:
         raise InputError("\n".join(problems[:10]) or f"{name} holds no dynamic data.")
     return tuple(records)

@@ -59,7 +59,9 @@ def largest_island(grid: Grid, branch_on: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _mark_largest(from_bus: np.ndarray, to_bus: np.ndarray, branch_on: np.ndarray, inside: np.ndarray) -> None:
+def _mark_largest(
+    from_bus: np.ndarray, to_bus: np.ndarray, branch_on: np.ndarray, inside: np.ndarray
+) -> None:
     count = inside.shape[1]
     parent, size = np.empty(count, np.int64), np.empty(count, np.int64)
     for case in range(len(branch_on)):

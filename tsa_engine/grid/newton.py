@@ -69,9 +69,15 @@ def _iterate(
                 own = s[i] if entry < buses else 0j
                 by_angle, by_log_magnitude = 1j * (own - term), own + term
                 if not held[point, 2 * i]:
-                    jacobian[slots[entry, 0]], jacobian[slots[entry, 1]] = by_angle.real, by_log_magnitude.real
+                    jacobian[slots[entry, 0]], jacobian[slots[entry, 1]] = (
+                        by_angle.real,
+                        by_log_magnitude.real,
+                    )
                 if not held[point, 2 * i + 1]:
-                    jacobian[slots[entry, 2]], jacobian[slots[entry, 3]] = by_angle.imag, by_log_magnitude.imag
+                    jacobian[slots[entry, 2]], jacobian[slots[entry, 3]] = (
+                        by_angle.imag,
+                        by_log_magnitude.imag,
+                    )
 
             converged = True
             for unknown in range(2 * buses):

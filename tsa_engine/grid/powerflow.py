@@ -73,7 +73,9 @@ def solve_power_flow(grid: Grid, points: OperatingPoints) -> PowerFlow:
     # Units on one bus share its reactive output in proportion to their ratings.
     share = running_mva / np.maximum(bus_running_mva[:, units.bus], 1e-9)
     unit_s_mva = unit_mw + 1j * share * extra_mva.imag[:, units.bus]
-    return PowerFlow(solved, message, slack, v_pu, unit_s_mva, *branch_flows_mva(grid, v_pu, points.branch_on))
+    return PowerFlow(
+        solved, message, slack, v_pu, unit_s_mva, *branch_flows_mva(grid, v_pu, points.branch_on)
+    )
 
 
 def branch_flows_mva(grid: Grid, v_pu: np.ndarray, branch_on: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -66,7 +66,9 @@ def _draw(grid: Grid, rng: np.random.Generator, with_outage: np.ndarray) -> Oper
     points.unit_vm_pu[:] = (points.unit_vm_pu * around_one(VOLTAGE_SPREAD_PU, points.unit_vm_pu)).round(4)
     machine_mw = units.p_mw * level * around_one(DISPATCH_SPREAD, points.unit_p_mw)
     wind_mw = units.p_max_mw * _wind_share(rng, points.unit_p_mw.shape)
-    points.unit_p_mw[:] = np.clip(np.where(units.is_wind, wind_mw, machine_mw), units.p_min_mw, units.p_max_mw)
+    points.unit_p_mw[:] = np.clip(
+        np.where(units.is_wind, wind_mw, machine_mw), units.p_min_mw, units.p_max_mw
+    )
 
     # Of the outages, three in four are one line, and the rest are two lines or a unit.
     kind = np.where(with_outage, rng.choice([1, 2, 3], count, p=[0.75, 0.1, 0.15]), 0)

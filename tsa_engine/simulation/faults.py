@@ -30,7 +30,9 @@ class Faults(Batch):
     def of(cls, grid: Grid, contingencies: Sequence[Contingency], default_clearing_s: float) -> Self:
         """The contingencies on point 0."""
         count = len(contingencies)
-        faults = cls(*np.zeros((3, count), np.int64), np.full(count, np.nan), np.full(count, default_clearing_s, float))
+        faults = cls(
+            *np.zeros((3, count), np.int64), np.full(count, np.nan), np.full(count, default_clearing_s, float)
+        )
         for row, contingency in enumerate(contingencies):
             contingency.check(grid)
             branch = contingency.branch(grid)
@@ -45,7 +47,9 @@ class Faults(Batch):
 
     def on_points(self, count: int) -> Self:
         """All of these faults on point 0, then all on point 1, and so on."""
-        return replace(self[np.tile(np.arange(len(self)), count)], point=np.repeat(np.arange(count), len(self)))
+        return replace(
+            self[np.tile(np.arange(len(self)), count)], point=np.repeat(np.arange(count), len(self))
+        )
 
     def lasting(self, clearing_s: np.ndarray) -> Self:
         return replace(self, clearing_s=clearing_s)

@@ -183,7 +183,12 @@ def _step_to_events(
     inject: Any, differentiate: Any, system: System, runs: Runs, span: Span, block: np.ndarray, work: Work
 ) -> None:
     x, start, total, rate = rows(work.x), rows(work.start), rows(work.total), rows(work.rate)
-    kept, voltage, current, factors = rows(work.kept), rows(work.voltage), rows(work.current), rows(work.factors)
+    kept, voltage, current, factors = (
+        rows(work.kept),
+        rows(work.voltage),
+        rows(work.current),
+        rows(work.factors),
+    )
     pattern, buses = system.pattern, len(work.voltage)
     passes = SETTLING_PASSES if system.passes > 1 else 1
     step_s, stage = spread(0.0), 0

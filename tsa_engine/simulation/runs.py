@@ -16,6 +16,7 @@ from tsa_engine.simulation.system import DynamicSystem, Starts
 
 FINE_AFTER_CLEARING_S = 0.3  # half steps until the subtransients have gone
 VOLTAGE_WINDOW_S = 1.0
+RETRY_REFINEMENT = 4  # a run that breaks down is tried again with steps this much shorter
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +71,12 @@ class Simulation:
             np.zeros((count, samples, 1 + 2 * units + buses), complex),
         )
 
-    def advance(self, until_s: float | np.ndarray, only: np.ndarray | None = None, watch: bool = False) -> None:
+    def advance(
+        self, until_s: float | np.ndarray, only: np.ndarray | None = None, watch: bool = False
+    ) -> None:
         """Take the unfinished runs (that `only` marks) to `until_s`. `watch` keeps the last second's voltages."""
         runs, recording = self._runs, self._runs.trace.shape[1] > 0
-        going = ~self.failed & (recording | ~self.lost)
+        going = ~self.broke_down & (recording | ~self.lost)
         chosen = (going if only is None else going & only).nonzero()[0]
         # Lanes wait for each other at events, so like clearing times go together.
         chosen = chosen[np.argsort(self.faults.clearing_s[chosen], kind="stable")]
@@ -102,9 +105,21 @@ class Simulation:
         return self.lost_at_s < np.inf
 
     @property
+    def broke_down(self) -> np.ndarray:
+        return self._runs.status[:, integrator.FAILED] > 0
+
+    @property
     def failed(self) -> np.ndarray:
         """The integration broke down before synchronism was lost, so nothing is known."""
-        return (self._runs.status[:, integrator.FAILED] > 0) & ~self.lost
+        return self.broke_down & ~self.lost
+
+    @property
+    def cut_off_mw(self) -> np.ndarray:
+        """The generation and the load, as (run, 2), that lie outside the largest island."""
+        at_buses = (self.starts.generation_mw, self.starts.load_mw)
+        return np.column_stack(
+            [(mw[self.faults.point] * ~self.in_main_island).sum(axis=1) for mw in at_buses]
+        )
 
     @property
     def peak_spread_deg(self) -> np.ndarray:
@@ -123,7 +138,9 @@ class Simulation:
     @property
     def delta_rad(self) -> np.ndarray:
         """The judged machines' angles where each run stopped; NaN for other units."""
-        return np.where(self.inertia_mws > 0, self._runs.x[:, self.system.arrays.state_row[self.system.place]], np.nan)
+        return np.where(
+            self.inertia_mws > 0, self._runs.x[:, self.system.arrays.state_row[self.system.place]], np.nan
+        )
 
     def samples(self) -> Samples:
         system, grid, trace = self.system, self.system.grid, self._runs.trace
@@ -132,7 +149,9 @@ class Simulation:
         rotor = np.where(on & (system.inertia_mws > 0), trace[..., 1 + system.place], complex(np.nan, np.nan))
         v_pu = trace[..., 1 + 2 * units :]
         terminal_pu = v_pu[..., grid.units.bus]
-        current_pu = trace[..., 1 + units + system.place] * system.to_system_base - system.unit_y_pu * terminal_pu
+        current_pu = (
+            trace[..., 1 + units + system.place] * system.to_system_base - system.unit_y_pu * terminal_pu
+        )
         return Samples(
             self._runs.status[:, integrator.SAMPLES].astype(int),
             trace[..., 0].real,

@@ -91,7 +91,10 @@ class DynamicSystem:
             values = unit.start(v_pu[:, index], i_pu[:, index])
             state, held = self.arrays.state_row[self.place[index]], self.arrays.held_row[self.place[index]]
             x[:, held] = on[:, index]
-            for row, name in [*enumerate(unit.kind.states, state), *enumerate(unit.kind.set_points, held + 1)]:
+            for row, name in [
+                *enumerate(unit.kind.states, state),
+                *enumerate(unit.kind.set_points, held + 1),
+            ]:
                 x[:, row] = values[name]
             # A limit that acts shows as a state that is moved, or that does not stand still.
             after = unit.evaluate(values)

@@ -38,7 +38,8 @@ class UnitKind:
         """Each with its model's position, and after those whose results it needs."""
         steps = [(index, e) for index, model in enumerate(self.models) for e in model.equations]
         needs = {
-            step: [o for o in steps if o != step and set(o[1].results) & set(step[1].arguments)] for step in steps
+            step: [o for o in steps if o != step and set(o[1].results) & set(step[1].arguments)]
+            for step in steps
         }
         return list(TopologicalSorter(needs).static_order())
 
@@ -112,7 +113,9 @@ def _build_unit(records: list[DynamicRecord], nameplate: Nameplate) -> Unit:
         if model.role in by_role:
             raise ValueError(f"it has more than one {model.role} model")
         if len(record.values) != len(model.fields):
-            raise ValueError(f"{model.name} takes {len(model.fields)} values, and {len(record.values)} are given")
+            raise ValueError(
+                f"{model.name} takes {len(model.fields)} values, and {len(record.values)} are given"
+            )
         try:
             by_role[model.role] = model, model.derive(model.parameters(*record.values), nameplate)
         except ValueError as error:

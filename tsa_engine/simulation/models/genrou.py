@@ -125,9 +125,18 @@ def rotor(
     d_drive = eq1_pu - psi_kd_pu - (p.xd1_pu - p.xl_pu) * id_
     q_drive = ed1_pu - psi_kq_pu + (p.xq1_pu - p.xl_pu) * iq
     field = eq1_pu + (p.xd_pu - p.xd1_pu) * (id_ + p.d_coupling * d_drive) + se * flux_pu.real
-    q_winding = ed1_pu + (p.xq_pu - p.xq1_pu) * (p.q_coupling * q_drive - iq) - se * p.q_saturation * flux_pu.imag
+    q_winding = (
+        ed1_pu + (p.xq_pu - p.xq1_pu) * (p.q_coupling * q_drive - iq) - se * p.q_saturation * flux_pu.imag
+    )
     d_delta, d_dw = swing(dw_pu, pm_pu, (flux_pu * conj(current)).real, p.h_s, p.d_pu, p.f_hz)
-    return d_delta, d_dw, (efd_pu - field) / p.td1_s, -q_winding / p.tq1_s, d_drive / p.td2_s, q_drive / p.tq2_s
+    return (
+        d_delta,
+        d_dw,
+        (efd_pu - field) / p.td1_s,
+        -q_winding / p.tq1_s,
+        d_drive / p.td2_s,
+        q_drive / p.tq2_s,
+    )
 
 
 MODEL = Model("GENROU", "machine", Parameters, derive, start, (rotor,), source)

@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 from tsa_engine.simulation.lanes import Phasor, Real
 from tsa_engine.simulation.models.base import Model, Nameplate, equation, require, require_positive
-from tsa_engine.simulation.models.blocks import fit_saturation, lag, limited_lag, magnitude, saturation, washout
+from tsa_engine.simulation.models.blocks import (
+    fit_saturation,
+    lag,
+    limited_lag,
+    magnitude,
+    saturation,
+    washout,
+)
 
 
 class Parameters(NamedTuple):
@@ -48,7 +55,13 @@ def start(p: Parameters, known: Mapping[str, Phasor]) -> dict[str, Real]:
 
 @equation("vr_pu", "d_v_sensed_pu", "d_vr_pu", "d_efd_pu", "d_efd_lagged_pu")
 def exciter(
-    p: Parameters, v_pu: Phasor, v_ref_pu: Real, v_sensed_pu: Real, vr_pu: Real, efd_pu: Real, efd_lagged_pu: Real
+    p: Parameters,
+    v_pu: Phasor,
+    v_ref_pu: Real,
+    v_sensed_pu: Real,
+    vr_pu: Real,
+    efd_pu: Real,
+    efd_lagged_pu: Real,
 ) -> tuple[Real, ...]:
     sensed, d_sensed = lag(v_sensed_pu, magnitude(v_pu), p.tr_s)
     feedback, d_lagged = washout(efd_lagged_pu, efd_pu, p.kf_s, p.tf_s)

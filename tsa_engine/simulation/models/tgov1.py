@@ -34,7 +34,9 @@ def start(_p: Parameters, known: Mapping[str, Real]) -> dict[str, Real]:
 
 @equation("pm_pu", "valve_pu", "d_valve_pu", "d_reheat_pu")
 def turbine(p: Parameters, dw_pu: Real, p_ref_pu: Real, valve_pu: Real, reheat_pu: Real) -> tuple[Real, ...]:
-    valve, d_valve = limited_lag(valve_pu, p_ref_pu - dw_pu / p.droop_pu, p.t1_s, p.valve_min_pu, p.valve_max_pu)
+    valve, d_valve = limited_lag(
+        valve_pu, p_ref_pu - dw_pu / p.droop_pu, p.t1_s, p.valve_min_pu, p.valve_max_pu
+    )
     steam, d_reheat = lead_lag(reheat_pu, valve, p.t2_s, p.t3_s)
     return steam - p.dt_pu * dw_pu, valve, d_valve, d_reheat
 

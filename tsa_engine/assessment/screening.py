@@ -1,0 +1,170 @@
+"""Simulating a study's contingencies on some operating points, and judging each one."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+import numpy as np
+
+from tsa_engine.grid.admittance import largest_island
+from tsa_engine.simulation.cct import LIMIT_MS, CctSearch, to_ms
+from tsa_engine.simulation.faults import branches_after, opens_branch
+from tsa_engine.simulation.study import Study
+from tsa_engine.simulation.system import Starts
+
+FOLLOW_TO_S = 20.0
+SWING_WINDOW_S = 5.0
+LOW_VOLTAGE_PU = 0.8
+# A swing is undamped if its last window is this large against the one before. The second figure is for
+# machines with no damping at all, whose swing only wavers.
+UNDAMPED_RATIO = 0.97
+GROWING_RATIO = 1.5
+_STILL_PU = 1e-5  # a speed swing below this has died out
+
+
+class Finding(IntEnum):
+    """What one contingency shows, from harmless to worst."""
+
+    NOT_APPLICABLE = 0  # the fault would be on a dead line or bus
+    SECURE = 1
+    ISLANDING = 2
+    SMALL_MARGIN = 3
+    FAILED = 4
+    LOW_VOLTAGE = 5
+    UNDAMPED = 6
+    NEGATIVE_MARGIN = 7
+
+
+VERDICT_AND_REASON = {
+    Finding.NOT_APPLICABLE: ("uncertain", ""),
+    Finding.SECURE: ("secure", ""),
+    Finding.ISLANDING: ("marginal", "islanding"),
+    Finding.SMALL_MARGIN: ("marginal", "angle"),
+    Finding.FAILED: ("uncertain", "numerical"),
+    Finding.LOW_VOLTAGE: ("insecure", "voltage"),
+    Finding.UNDAMPED: ("insecure", "undamped"),
+    Finding.NEGATIVE_MARGIN: ("insecure", "angle"),
+}
+
+
+class Screening:
+    """Arrays have one entry a fault: every contingency on the first point, then on the second, and so on.
+
+    With `every_cct` false, only as much is simulated as each point's verdict and worst CCT need.
+    """
+
+    def __init__(self, study: Study, starts: Starts, every_cct: bool, refine: int = 1) -> None:
+        self.study, self.starts = study, starts
+        self.faults = faults = study.faults.on_points(len(starts))
+        self._clearing_ms = to_ms(faults.clearing_s)
+        live_bus = largest_island(study.grid, starts.branch_on)[faults.point, faults.bus]
+        self.applies = np.where(np.isnan(faults.position), live_bus, opens_branch(faults, starts.branch_on))
+
+        self.search = CctSearch(study.system, starts, faults, study.settings.horizon_s, refine)
+        self.run = self.search.simulate(faults, watch=True)  # as the protection would clear them
+        self.search.learn(np.arange(len(faults)), self.run)
+        self.lowest_vm_pu = np.full((len(faults), len(study.grid.buses.number)), np.inf)
+        self._watch_voltage(~self.run.lost)
+        if every_cct:
+            self.search.find(self.applies.nonzero()[0])
+        else:
+            self._find_worst()
+
+        # Nothing that the later swing shows could outrank a negative margin.
+        negative = self._under(0.0)
+        settled = negative if every_cct else self.by_point(negative & self.applies).any(axis=1)[faults.point]
+        self.growth = self._follow(self.applies & ~settled)
+
+    def by_point(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(len(self.starts), -1)
+
+    @property
+    def margin_s(self) -> np.ndarray:
+        """NaN where the CCT was not needed, or cannot be had."""
+        return np.where(self.applies, self.search.cct_s - self.faults.clearing_s, np.nan).round(9)
+
+    @property
+    def findings(self) -> np.ndarray:
+        ratio = UNDAMPED_RATIO if self.study.system.has_damping else GROWING_RATIO
+        tests = {
+            Finding.NOT_APPLICABLE: ~self.applies,
+            Finding.NEGATIVE_MARGIN: self._under(0.0),
+            Finding.UNDAMPED: self.growth > ratio,
+            Finding.LOW_VOLTAGE: self.lowest_vm_pu.min(axis=1) < LOW_VOLTAGE_PU,
+            Finding.FAILED: self.search.failed | self.run.failed,
+            Finding.SMALL_MARGIN: self._under(self.study.settings.marginal_s),
+            Finding.ISLANDING: self._newly_cut_off(),
+        }
+        return np.select(list(tests.values()), list(tests), Finding.SECURE)
+
+    def _under(self, margin_s: float) -> np.ndarray:
+        return self.search.lost_ms - 1 < self._clearing_ms + to_ms(margin_s)
+
+    def _find_worst(self) -> None:
+        """Find one likely CCT a point, and show that the others hold at its margin or else find theirs."""
+        search, point = self.search, self.faults.point
+        self._find_most_severe(self.applies)
+        band_ms = np.minimum(np.ceil(self._clearing_ms + to_ms(self.study.settings.marginal_s)), LIMIT_MS)
+        which = self.applies.nonzero()[0]
+        search.probe(which, np.maximum(band_ms, self._worst_ms())[which])
+        while True:
+            # A point whose first search failed has no margin yet; the band is then what matters.
+            worst_ms = np.where(np.isnan(self._least_margin_s())[point], band_ms, self._worst_ms())
+            open_ = self.applies & ~search.failed & ~search.found
+            doubtful = open_ & (search.held_ms < worst_ms)
+            if not doubtful.any():
+                search.look_below(open_.nonzero()[0])
+                return
+            untried = (doubtful & (search.lost_ms > worst_ms)).nonzero()[0]
+            search.probe(untried, worst_ms[untried])
+            self._find_most_severe(doubtful & (search.lost_ms <= worst_ms))
+
+    def _least_margin_s(self) -> np.ndarray:
+        return np.fmin.reduce(self.by_point(self.margin_s), axis=1)
+
+    def _worst_ms(self) -> np.ndarray:
+        """How long each fault would last at its point's least margin so far."""
+        margin_ms = to_ms(np.nan_to_num(self._least_margin_s()))[self.faults.point]
+        return np.clip(np.ceil(self._clearing_ms + margin_ms), 0, LIMIT_MS)
+
+    def _find_most_severe(self, candidates: np.ndarray) -> None:
+        """Search, for each point, the candidate that was lost soonest, or else that swung hardest."""
+        search = self.search
+        severity = np.where(search.lost_at_s < np.inf, 1e4 - search.lost_at_s, search.held_peak_deg)
+        table = self.by_point(np.where(candidates, severity, -1.0))
+        chosen = table.argmax(axis=1) + table.shape[1] * np.arange(len(table))
+        search.find(chosen[candidates[chosen]])
+
+    def _follow(self, which: np.ndarray) -> np.ndarray:
+        """Each swing's last window against the one before: infinite if it is lost, 0 if it has died out.
+
+        No swing counts as clearly dying out at the horizon: a slow, growing mode can hide under fast,
+        damped ones until after it.
+        """
+        run, sizes_pu = self.run, []
+        run.advance(FOLLOW_TO_S - 2 * SWING_WINDOW_S, which)
+        for until_s in (FOLLOW_TO_S - SWING_WINDOW_S, FOLLOW_TO_S):
+            run.advance(until_s, which, watch=until_s == FOLLOW_TO_S)
+            inertia = run.inertia_mws
+            sizes_pu.append(
+                np.sqrt((inertia * run.swing_pu**2).sum(axis=1) / np.maximum(inertia.sum(axis=1), 1e-9))
+            )
+        self._watch_voltage(which & ~run.lost)
+        ratio = np.where(sizes_pu[1] > _STILL_PU, sizes_pu[1] / np.maximum(sizes_pu[0], 1e-30), 0.0)
+        return np.select([~which | run.failed, run.lost], [0.0, np.inf], ratio)
+
+    def _watch_voltage(self, which: np.ndarray) -> None:
+        run = self.run
+        judged = (
+            (which & ~run.failed)[:, None]
+            & run.in_main_island
+            & (self.starts.load_mw != 0)[self.faults.point]
+        )
+        np.minimum(self.lowest_vm_pu, run.peak_vm_pu, out=self.lowest_vm_pu, where=judged)
+
+    def _newly_cut_off(self) -> np.ndarray:
+        """Cuts off generation or load that the same contingency would leave connected in the whole grid."""
+        whole = np.ones((1, self.starts.branch_on.shape[1]), bool)
+        usually_inside = largest_island(self.study.grid, branches_after(self.study.faults, whole))
+        cut_off = self.starts.occupied[self.faults.point] & ~self.run.in_main_island
+        return (cut_off & np.tile(usually_inside, (len(self.starts), 1))).any(axis=1)

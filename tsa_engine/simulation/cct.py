@@ -1,0 +1,108 @@
+"""The search for critical clearing times, on a 1 ms grid, for many faults at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tsa_engine.grid.contingencies import LONGEST_FAULT_S
+from tsa_engine.simulation.faults import Faults
+from tsa_engine.simulation.runs import Simulation
+from tsa_engine.simulation.system import DynamicSystem, Starts
+
+LIMIT_MS = round(1000 * LONGEST_FAULT_S)
+# A fault can hold although a shorter one is lost on a later swing. Such a run always swings wide, so the
+# search looks below any run that passes this angle, until it has seen `LOOK_BELOW_MS` hold in a row.
+NEAR_LIMIT_DEG = 170.0
+NEAR_LIMIT_UNDAMPED_DEG = 120.0
+LOOK_BELOW_MS = 20
+_SCAN_MS = 4  # looked at in one round
+
+
+def to_ms(time_s: np.ndarray | float) -> np.ndarray:
+    return np.round(np.multiply(time_s, 1000), 6)
+
+
+class CctSearch:
+    """What is known of each fault's CCT: the shortest fault seen lost, and the longest below it seen to hold."""
+
+    def __init__(
+        self, system: DynamicSystem, starts: Starts, faults: Faults, horizon_s: float, refine: int = 1
+    ) -> None:
+        self.system, self.starts, self.faults = system, starts, faults
+        self.horizon_s, self.refine = horizon_s, refine
+        self._near_deg = NEAR_LIMIT_DEG if system.has_damping else NEAR_LIMIT_UNDAMPED_DEG
+        count = len(faults)
+        self.lost_ms, self.held_ms = np.full(count, LIMIT_MS + 1), np.full(count, -1)
+        self.lost_at_s = np.full(count, np.inf)  # of the run at `lost_ms`
+        self.lost_delta_rad = np.full((count, len(system.units)), np.nan)
+        self.held_peak_deg = np.zeros(count)  # of the run at `held_ms`
+        self.failed = np.zeros(count, bool)
+        self._unsure = np.zeros(count, bool)  # a loss may hide below `held_ms`
+
+    @property
+    def found(self) -> np.ndarray:
+        return (self.lost_ms - self.held_ms == 1) & ~self._unsure & ~self.failed
+
+    @property
+    def cct_s(self) -> np.ndarray:
+        """NaN unless found. 0 if opening the line alone loses synchronism, 1 if no fault up to 1 s does."""
+        return np.where(self.found, np.maximum(self.held_ms, 0) / 1000, np.nan)
+
+    def simulate(self, faults: Faults, watch: bool = False) -> Simulation:
+        run = Simulation(self.system, self.starts, faults, refine=self.refine)
+        # Most losses come early; stopping here frees their lanes.
+        run.advance(0.4 * self.horizon_s)
+        run.advance(self.horizon_s, watch=watch)
+        return run
+
+    def learn(self, which: np.ndarray, run: Simulation) -> None:
+        """Take in one finished run for each fault in `which`."""
+        lasted_ms = to_ms(run.faults.clearing_s)
+        self.failed[which] |= run.failed
+        shorter = run.lost & (lasted_ms < self.lost_ms[which])
+        lost = which[shorter]
+        self.lost_ms[lost] = np.ceil(lasted_ms[shorter])
+        self.lost_at_s[lost], self.lost_delta_rad[lost] = run.lost_at_s[shorter], run.delta_rad[shorter]
+        self.held_ms[self.held_ms >= self.lost_ms] = -1
+        longer = (
+            ~run.lost & ~run.failed & (self.held_ms[which] < lasted_ms) & (lasted_ms < self.lost_ms[which])
+        )
+        held = which[longer]
+        self.held_ms[held], self.held_peak_deg[held] = (
+            np.floor(lasted_ms[longer]),
+            run.peak_spread_deg[longer],
+        )
+        self._unsure[held] = self.held_peak_deg[held] > self._near_deg
+
+    def probe(self, which: np.ndarray, lasting_ms: np.ndarray) -> None:
+        if len(which):
+            self.learn(which, self.simulate(self.faults[which].lasting(lasting_ms / 1000)))
+
+    def find(self, which: np.ndarray) -> None:
+        """Pin these faults' CCTs down to the first loss of synchronism."""
+        while len(wide := which[(self.lost_ms - self.held_ms > 1)[which] & ~self.failed[which]]):
+            held_ms = self.held_ms[wide]
+            # Long CCTs are rare, so an open range is climbed in doublings.
+            self.probe(wide, np.minimum((held_ms + self.lost_ms[wide]) // 2, np.maximum(2 * held_ms, 128)))
+        self.look_below(which)
+
+    def look_below(self, which: np.ndarray) -> None:
+        """Make sure that nothing shorter than `held_ms` is lost, or else find the CCT down there."""
+        which = which[self._unsure[which] & ~self.failed[which] & (self.held_ms[which] >= 0)]
+        self._unsure[which] = False
+        top_ms = self.held_ms.copy()  # the run of holds being counted starts here
+        seen_ms = top_ms.copy()
+        while len(which):
+            lasting_ms = np.maximum(seen_ms[which, None] - np.arange(1, _SCAN_MS + 1), 0)
+            run = self.simulate(self.faults[np.repeat(which, _SCAN_MS)].lasting(lasting_ms.ravel() / 1000))
+            lost, peak_deg = run.lost.reshape(-1, _SCAN_MS), run.peak_spread_deg.reshape(-1, _SCAN_MS)
+            self.failed[which] |= run.failed.reshape(-1, _SCAN_MS).any(axis=1)
+            hit = lost.any(axis=1).nonzero()[0]
+            shortest = hit * _SCAN_MS + _SCAN_MS - 1 - lost[hit, ::-1].argmax(axis=1)
+            now = which[hit]
+            self.lost_ms[now] = lasting_ms.ravel()[shortest]
+            self.lost_at_s[now], self.lost_delta_rad[now] = run.lost_at_s[shortest], run.delta_rad[shortest]
+            top_ms[now] = self.held_ms[now] = self.lost_ms[now] - 1
+            seen_ms[which] = lasting_ms[:, -1]
+            going = (peak_deg[:, -1] > self._near_deg) & (top_ms - seen_ms < LOOK_BELOW_MS)[which]
+            which = which[going & (seen_ms[which] > 0) & ~self.failed[which]]
