@@ -23,7 +23,7 @@ def assess_scenarios(
     good, bad = np.flatnonzero(scenarios.problems == ""), np.flatnonzero(scenarios.problems != "")
     parts = []
     if len(bad) or not len(good):
-        parts.append(unassessed("invalid", scenarios.problems[bad]).set_axis(bad))
+        parts.append(unassessed("invalid", scenarios.problems[bad].tolist()).set_axis(bad))
         progress(len(bad))
     for start in range(0, len(good), _CHUNK_ROWS):
         rows = good[start : start + _CHUNK_ROWS]

@@ -45,7 +45,7 @@ def simulate(arguments: argparse.Namespace) -> pd.DataFrame:
         raise tsa.InputError("--circuit and --position need the line: add --trip FROM-TO.")
     if arguments.fault_bus is None and arguments.position is None:
         raise tsa.InputError("Say where the fault is, with --fault-bus, or with --trip and --position.")
-    fault_bus = trip_from if arguments.fault_bus is None else arguments.fault_bus
+    fault_bus = arguments.trip[0] if arguments.fault_bus is None else arguments.fault_bus
     fault = tsa.Contingency(fault_bus, trip_from, trip_to, arguments.circuit, arguments.position)
     study = common.chosen_study(arguments)
     fault.check(study.grid)

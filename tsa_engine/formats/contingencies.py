@@ -72,7 +72,8 @@ def _find_columns(table: Table) -> dict[str, str]:
         for name, hints in _LOOK_ALIKES.items():
             if key not in _NAMES and not key.startswith("note") and any(hint in key for hint in hints):
                 raise InputError(
-                    f'{table.name}: column {table.letters[header]}, "{header}", is not known. The nearest valid '
-                    f"name is {name}. If the column is only a remark, start its name with note_."
+                    f'{table.name}: column {table.letters[header]}, "{header}", is not known. '
+                    f"The nearest valid name is {name}. "
+                    "If the column is only a remark, start its name with note_."
                 )
     return headers

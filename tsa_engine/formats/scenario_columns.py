@@ -162,13 +162,17 @@ def nearest_column(grid: Grid, header: str) -> str:
     """The valid name that the header most likely stands for."""
     words = _words(header)
     numbers = [word.lstrip("0") for word in words if word.isdigit()]
-    kinds = [kind for kind, synonyms in _ELEMENT_WORDS.items() if synonyms.intersection(words)]
+    kinds = [
+        kind.replace("wind", "gen")
+        for kind, synonyms in _ELEMENT_WORDS.items()
+        if synonyms.intersection(words)
+    ]
     wants_switch = bool(_STATUS_WORDS.intersection(words)) or "outage" in words
     digits, key = sorted("".join(numbers)), column_key(header)
 
     def likeness(quantity: Quantity) -> tuple[float, ...]:
         own = re.findall(r"\d+", quantity.name)
-        same_kind = quantity.name.partition("_")[0] in kinds
+        same_kind = quantity.name.partition("_")[0].replace("wind", "gen") in kinds
         return (
             2 * (sorted(own) == sorted(numbers)) + (sorted("".join(own)) == digits) + 2 * same_kind,
             quantity.is_switch == wants_switch,

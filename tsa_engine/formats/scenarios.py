@@ -49,6 +49,7 @@ RESULT_COLUMNS = (
     "deciding_contingency",
 )
 _RESULT_KEYS = {column_key(name) for name in RESULT_COLUMNS}
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "合计", "总计")
 _REFUSALS_SHOWN = 20
 
 
@@ -123,6 +124,8 @@ def _from_table(grid: Grid, table: Table) -> Scenarios:
     problems = table.problems()
     given = _read_quantities(table, used, problems)
     labels = _read_labels(table, label_headers, others, problems)
+    if str(labels["scenario"].iloc[-1]).casefold() in _TOTALS and _ends_with_sums(given):
+        problems.add_row(len(table) - 1, "holds the totals of the rows above it, not an operating point.")
     good = problems.counts == 0
     points = OperatingPoints.base(grid, len(table))
     points[good] = _build_points(
@@ -223,6 +226,10 @@ def _read_labels(
         elif not is_export:  # the user's own `reason` or `message`
             carry(NOTE_PREFIX + header, header)
     return pd.DataFrame(labels)
+
+
+def _ends_with_sums(given: pd.DataFrame) -> bool:
+    return len(given) > 2 and bool(np.isclose(given.iloc[:-1].sum(), given.iloc[-1], rtol=1e-3).any())
 
 
 def _build_points(grid: Grid, columns: dict[Quantity, np.ndarray]) -> OperatingPoints:

@@ -30,7 +30,7 @@ def read_delimited(data: bytes, name: str, is_column: IsColumn | None) -> Sheet:
         delimiter = declared[1]
     else:
         delimiter = _choose_delimiter(text, is_column)
-    line_count = max(text.count("\n"), text.count("\r"))
+    line_count = max(text.count("\n"), text.count("\r")) + (text[-1:] not in "\r\n")
     check_shape(
         name,
         line_count - 1,
@@ -65,16 +65,18 @@ def read_delimited(data: bytes, name: str, is_column: IsColumn | None) -> Sheet:
 
 
 def _decode(data: bytes, name: str) -> str:
-    # The default threshold takes a table that is mostly punctuation for noise.
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
+    # The default threshold takes a table that is mostly punctuation for noise, and the ranking
+    # can put valid UTF-8 second.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     text = str(match).lstrip("\ufeff").rstrip("\x1a")
-    if match is None or "\0" in text or re.search(r"[\x01-\x08]", text[:1000]):
+    if match is None or re.search(r"^\0|[\x01-\x08]", text[:1000]):
         raise InputError(f"{name} holds binary data, not a table. Give a CSV, xlsx or Parquet file.")
     if not re.search(r"[^\s,;]", text):
         raise InputError(f"{name} is empty.")
     if re.match(r'\s*(<[!?a-zA-Z]|\{\s*"|\[\s*[\[{])', text):
         raise InputError(f"{name} is HTML, XML or JSON, not a table. Give a CSV, xlsx or Parquet file.")
-    return text
+    return text.replace("\0", " ")  # the padding of fixed-width exports
 
 
 def _head(text: str, delimiter: str) -> list[list[str]]:

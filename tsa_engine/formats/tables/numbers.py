@@ -41,7 +41,12 @@ def parse_numbers(columns: Sequence[Column], point_is_decimal: bool) -> list[tup
         point, comma, proven = reading.point, reading.comma, own_marks or all_marks
         values = np.where(np.isnan(point), comma, point)
         ambiguous = np.abs(point - comma) > 0
-        if len(proven) == 1:
+        if point_is_decimal and not own_marks and proven == {","}:
+            # One stray 1,5 elsewhere must not turn this column's 830.125 into thousands.
+            is_comma = np.abs(point) > np.abs(comma)
+            values[is_comma] = comma[is_comma]
+            ambiguous &= ~is_comma
+        elif len(proven) == 1:
             values[ambiguous] = (point if proven == {"."} else comma)[ambiguous]
             ambiguous[:] = False
         elif point_is_decimal and not own_marks:
@@ -73,19 +78,25 @@ def _read(column: Column) -> _Readings:
 
 
 def _read_uniform(cells: pa.Array) -> _Readings | None:
-    """A short cut for a column whose first cells prove one mark, and which has nothing else to clean."""
-    marks, unfit = _read_both(cells[:50]).marks, np.full(len(cells), np.nan)
-    if marks == {"."} and (values := _cast(cells)) is not None:
-        return _Readings(values, unfit)
-    if marks == {","} and not pc.any(pc.match_substring(cells, ".")).as_py():
-        values = _cast(pc.replace_substring(cells, ",", "."))
-        return None if values is None else _Readings(unfit, values)
-    return None
+    """A short cut for a column whose first cells prove one mark, and where no cell proves the other."""
+    marks = _read_both(cells[:50]).marks
+    if len(marks) != 1:
+        return None
+    (mark,) = marks
+    plain = pc.match_substring_regex(cells, rf"^-?\d+([{mark}]\d+)?$")
+    odd = _read_both(cells.filter(pc.invert(plain)))
+    if odd.marks - marks:
+        return None
+    digits = pc.if_else(plain, cells, "nan")
+    values = np.asarray(_cast(digits if mark == "." else pc.replace_substring(digits, ",", ".")))
+    values[~np.asarray(plain)] = odd.point if mark == "." else odd.comma
+    unfit = np.full(len(cells), np.nan)
+    return _Readings(values, unfit) if mark == "." else _Readings(unfit, values)
 
 
 def _read_both(cells: pa.Array) -> _Readings:
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
-    cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")  # accountants' negatives
+    cells = pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.+)-$", r"-\1\2")  # accountants' negatives
     return _Readings(_read_with(cells, ".", ","), _read_with(cells, ",", "."))
 
 

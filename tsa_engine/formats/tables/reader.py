@@ -12,8 +12,8 @@ from tsa_engine.errors import InputError
 from tsa_engine.formats.tables.delimited import read_delimited
 from tsa_engine.formats.tables.header import IsColumn
 from tsa_engine.formats.tables.limits import check_bytes, check_shape
-from tsa_engine.formats.tables.sheet import Column, Sheet
-from tsa_engine.formats.tables.table import Table, column_letter
+from tsa_engine.formats.tables.sheet import Column, Sheet, cell_text
+from tsa_engine.formats.tables.table import Table, column_key, column_letter, header_unit
 from tsa_engine.formats.tables.writer import unguard
 
 _OTHER_KINDS = {
@@ -106,9 +106,17 @@ def _tidy(sheet: Sheet, name: str, is_csv: bool = False) -> Table:
             )
         columns[header], letters[header] = Column(cells, column.is_number), letter
         used_rows |= filled
+    if len(used_rows) and _is_units_row({header: c.cells[0].as_py() for header, c in columns.items()}):
+        used_rows[0] = False
     if not used_rows.any():
         raise InputError(f"{name} has a header but no rows under it.")
     if not used_rows.all():
         columns = {header: column.filter(used_rows) for header, column in columns.items()}
     rows = sheet.first_row + used_rows.nonzero()[0]
     return Table(name, columns, letters, rows, np.isin(rows, sheet.overlong), sheet.point_is_decimal)
+
+
+def _is_units_row(cells: dict[str, object]) -> bool:
+    """Whether the row only repeats the units that end the headers."""
+    units = {header: unit for header, cell in cells.items() if (unit := column_key(cell_text(cell)))}
+    return bool(units) and all(header_unit(h) == unit for h, unit in units.items())

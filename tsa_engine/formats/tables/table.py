@@ -31,6 +31,33 @@ def column_letter(position: int) -> str:
     return (column_letter(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)
 
 
+def header_unit(header: str) -> str:
+    """The unit that ends a header, in lower case: mw for gen_38_p_mw. "" if there is none."""
+    match = re.search(r"(?:^|[\W_])(mw|mvar|pu|s|deg|hz)\W*$", header.casefold())
+    return match[1] if match else ""
+
+
+def _strip_words(column: Column, header: str, is_ratio: bool, is_switch: bool) -> tuple[Column, np.ndarray]:
+    """The column with digits for its on and off words and without its unit, and what to divide it by."""
+    cells, divisor = column.cells, np.ones(1)
+    if not pa.types.is_string(cells.type) or not _has_letters(cells):
+        return column, divisor
+    cells = pc.utf8_lower(cells)
+    if is_switch:
+        cells = pc.if_else(pc.is_in(cells, _ON), "1", pc.if_else(pc.is_in(cells, _OFF), "0", cells))
+    if is_ratio:
+        divisor = np.where(np.asarray(pc.ends_with(cells, "%")), 100.0, 1.0)
+    if unit := "%" if is_ratio else header_unit(header):
+        cells = pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, f"{unit}$", ""))
+    return Column(cells, column.is_number), divisor
+
+
+def _has_letters(cells: pa.Array) -> bool:
+    """Whether any byte is a letter or a percent sign. Far quicker than a look at each cell."""
+    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    return bool(((data > ord("9")) | (data == ord("%"))).any())
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Cells by header. Each typed view gives values, and a mask or a note for the cells it cannot read."""
@@ -52,7 +79,7 @@ class Table:
     def problems(self) -> Problems:
         """A fresh list of what is wrong with each row, which the typed views add to."""
         problems = Problems(self)
-        for row in self.overlong.nonzero()[0]:
+        for row in self.overlong.nonzero()[0].tolist():
             problems.add_row(
                 row,
                 "has more cells than the header. Put quotation marks round text that holds the delimiter.",
@@ -85,25 +112,16 @@ class Table:
         """Finite floats, with NaN and a problem for any other cell. Ask for all columns in one call, so that
         one can settle another's decimal mark.
 
-        `optional` columns may be blank, `ratios` may be written as 95%, and `switches` as TRUE or off.
+        A cell may repeat its header's unit. `optional` columns may be blank, `ratios` may be written as 95%,
+        and `switches` as TRUE or off.
         """
-        columns, divisors = [], []
-        for header in headers:
-            column, divisor = self.columns[header], np.ones(1)
-            if pa.types.is_string(column.cells.type):
-                cells = column.cells
-                if header in ratios:
-                    divisor = np.where(np.asarray(pc.ends_with(cells, "%")), 100.0, 1.0)
-                    cells = pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, "%$", ""))
-                if header in switches:
-                    word = pc.utf8_lower(cells)
-                    cells = pc.if_else(pc.is_in(word, _ON), "1", pc.if_else(pc.is_in(word, _OFF), "0", cells))
-                column = Column(cells, column.is_number)
-            columns.append(column)
-            divisors.append(divisor)
+        stripped = [
+            _strip_words(self.columns[header], header, header in ratios, header in switches)
+            for header in headers
+        ]
         numbers = {}
-        parsed = parse_numbers(columns, self.point_is_decimal)
-        for header, divisor, (values, ambiguous) in zip(headers, divisors, parsed, strict=True):
+        parsed = parse_numbers([column for column, _ in stripped], self.point_is_decimal)
+        for header, (_, divisor), (values, ambiguous) in zip(headers, stripped, parsed, strict=True):
             numbers[header] = np.where(self.overlong, np.nan, values / divisor)
             unread = np.isnan(values)
             if not unread.any():
@@ -119,7 +137,7 @@ class Table:
                 header, ambiguous, "That mark could be a decimal mark or a thousands separator. "
                 "Remove the separator, or add a zero to the decimals.",
             )  # fmt: skip
-            wanted = "Enter 0 or 1." if header in switches else "Enter a number, without a unit."
+            wanted = "Enter 0 or 1." if header in switches else "Enter a plain number."
             problems.add(header, unread & ~(blank | formula | ambiguous), wanted)
         return pd.DataFrame(numbers, index=range(len(self)))
 

@@ -27,7 +27,8 @@ def parse_times(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     parts = pc.extract_regex(pc.replace_substring(cells, "\n", " "), _DAY_AND_CLOCK)
     days, clocks = parts.field("day").dictionary_encode(), parts.field("clock").dictionary_encode()
     readings = [_read_day(unicodedata.normalize("NFKC", day)) for day in days.dictionary.to_pylist()]
-    day_first, month_first = np.array(readings, "datetime64[us]").T
+    both: np.ndarray = np.array(readings, "datetime64[us]")
+    day_first, month_first = both[:, 0], both[:, 1]
     proves_day_first = (~np.isnat(day_first) & np.isnat(month_first)).any()
     proves_month_first = (np.isnat(day_first) & ~np.isnat(month_first)).any()
     dates = np.where(np.isnat(day_first), month_first, day_first)
