@@ -49,6 +49,11 @@ def for_point(key: str, *children: Any) -> html.Div:
     return html.Div(list(children), className="sw-result", **marks)
 
 
+def slot(slot_id: str, waiting: str) -> html.Div:
+    """The place that a callback fills with a result. Until then it says what is being done."""
+    return html.Div(waiting_state(waiting), id=slot_id, className="sw-slot")
+
+
 def empty_state(title: str, message: Any, *actions: Any, icon_name: str = "inbox") -> html.Div:
     return _state("", icon(icon_name), title, message, *actions)
 

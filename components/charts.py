@@ -20,7 +20,7 @@ CLEAR = "rgba(0,0,0,0)"
 _AXIS = {"automargin": True, "zeroline": False, "title": {"standoff": 6, "font": {"size": 12}}}
 TEMPLATE = {
     "layout": {
-        "font": {"family": "system-ui, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif", "size": 11},
+        "font": {"family": "-apple-system, 'Segoe UI', Roboto, 'Liberation Sans', Arial", "size": 11},
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "colorway": [NEUTRAL, ACCENT, WARNING, DOUBT, ALARM],

@@ -17,6 +17,7 @@ VERDICT_WORDS = {
     "unstable": "Unstable",
     "failed": "Simulation failed",
 }
+SEVERITY = {"secure": 0, "marginal": 1, "invalid": 2, "uncertain": 3, "no_solution": 4, "insecure": 5}
 REASON_WORDS = {
     "angle": "Rotor angle",
     "undamped": "Growing swing",

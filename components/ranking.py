@@ -1,0 +1,90 @@
+"""A point's contingencies, worst first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import dash_ag_grid as dag
+import pandas as pd
+
+from components.verdicts import REASON_WORDS, SEVERITY, VERDICT_WORDS, milliseconds
+
+
+def cct_text(finding: Mapping[str, Any]) -> str:
+    """The CCT of a row of the ranking."""
+    return "> 1 s" if finding["cct_s"] >= 1 else milliseconds(finding["cct_s"])
+
+
+def margin_text(finding: Mapping[str, Any]) -> str:
+    return ("> " if finding["cct_s"] >= 1 else "") + milliseconds(finding["margin_s"], signed=True)
+
+
+def finding_text(finding: Mapping[str, Any]) -> str:
+    """The verdict, or its reason where the margin beside it would not explain it."""
+    plain = finding["reason"] in ("", "angle")
+    return VERDICT_WORDS[finding["verdict"]] if plain else REASON_WORDS[finding["reason"]]
+
+
+def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]) -> dag.AgGrid:
+    """`hrefs` gives each contingency's address by its name; a clicked cell reports it as `rowId`."""
+    ordered = ranking.assign(rank=-ranking["verdict"].map(SEVERITY)).sort_values(["rank", "cct_s"])
+    rows = [
+        {
+            "href": hrefs[finding["contingency"]],
+            "contingency": finding["contingency"],
+            "cct": cct_text(finding),
+            "margin": margin_text(finding),
+            "cct_s": finding["cct_s"] if math.isfinite(finding["cct_s"]) else None,
+            "margin_s": finding["margin_s"] if math.isfinite(finding["margin_s"]) else None,
+            "machines": finding["critical_machines"] or "–",
+            "verdict": finding["verdict"],
+            "finding": finding_text(finding),
+            "detail": _detail(finding),
+        }
+        for finding in ordered.to_dict("records")
+    ]
+
+    def time_column(name: str, title: str, meaning: str, flex: int) -> dict[str, Any]:
+        return {
+            "field": f"{name}_s",
+            "headerName": title,
+            "headerTooltip": meaning,
+            "valueFormatter": {"function": f"params.data.{name}"},
+            "type": "rightAligned",
+            "flex": flex,
+        }
+
+    marks = {f"sw-{verdict}": f"params.data.verdict == '{verdict}'" for verdict in SEVERITY}
+    return dag.AgGrid(
+        id=table_id,
+        rowData=rows,
+        getRowId="params.data.href",
+        columnDefs=[
+            {"field": "contingency", "headerName": "Fault", "flex": 28},
+            time_column("cct", "CCT", "Critical clearing time: the longest fault that the grid survives", 14),
+            time_column("margin", "Margin", "The CCT less the protection's clearing time", 17),
+            {"field": "machines", "headerName": "Critical machines", "flex": 25},
+            {
+                "field": "finding",
+                "headerName": "Verdict",
+                "cellClass": "sw-verdict",
+                "cellClassRules": marks,
+                "flex": 28,
+            },
+        ],
+        defaultColDef={"resizable": False, "suppressMovable": True, "tooltipField": "detail"},
+        dashGridOptions={"rowHeight": 28, "headerHeight": 30, "animateRows": False, "tooltipShowDelay": 600},
+        className="sw-ranking",
+        style={"height": None},
+    )
+
+
+def _detail(finding: Mapping[str, Any]) -> str:
+    parts = [f"{finding['contingency']}: {VERDICT_WORDS[finding['verdict']].lower()}."]
+    if finding["critical_machines"]:
+        parts.append(f"{finding['critical_machines']} would break away first.")
+    if finding["cut_off_mw"]:
+        parts.append(f"Cuts off {finding['cut_off_mw']:.0f} MW.")
+    return " ".join(parts)

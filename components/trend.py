@@ -1,0 +1,83 @@
+"""The least margin of each point in a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from components.charts import ACCENT, ALARM, DOUBT, NEUTRAL, WARNING, Figure, figure
+from components.verdicts import SEVERITY, VERDICT_WORDS
+
+MOST_MARKS = 200
+_MARKS = {
+    "secure": (NEUTRAL, "circle", 4),
+    "marginal": (WARNING, "triangle-up", 7),
+    "insecure": (ALARM, "square", 5),
+    "uncertain": (DOUBT, "diamond", 6),
+    "no_solution": (DOUBT, "x", 6),
+    "invalid": (DOUBT, "cross", 6),
+}
+
+
+def trend_figure(verdicts: pd.DataFrame, selected_id: str, window: Sequence[Any] | None = None) -> Figure:
+    """`verdicts` is as `Workspace.verdicts` gives it, and each mark's custom data is its point's id.
+
+    Where more points lie in `window` than can be told apart, each mark is the worst of its neighbours.
+    A point with no margin is drawn at zero.
+    """
+    times = verdicts["time"]
+    timed = pd.api.types.is_datetime64_any_dtype(times) and times.notna().all()
+    table = verdicts.assign(
+        x=times.dt.tz_localize(None) if timed else verdicts.index + 1,
+        margin_ms=(1000 * verdicts["margin_s"]).round(),
+        rank=-verdicts["verdict"].map(SEVERITY),
+    ).sort_values("x", kind="stable")
+    selected = table[table["point_id"] == selected_id]
+    if window:
+        table = table[table["x"].between(*(pd.Timestamp(end) if timed else end for end in window))]
+    thinned = len(table) > MOST_MARKS
+    if thinned:
+        table = table.assign(group=np.arange(len(table)) * MOST_MARKS // len(table))
+        table = table.sort_values(["group", "rank", "margin_ms"]).drop_duplicates("group")
+
+    traces = []
+    if timed:
+        line = {"color": NEUTRAL, "width": 0.7}
+        traces.append(_trace(table, mode="lines", line=line, hoverinfo="skip", showlegend=False))
+    for verdict, rows in table.groupby("verdict"):
+        colour, symbol, size = _MARKS[verdict]
+        margins = ["" if np.isnan(ms) else f", margin {ms:+.0f} ms" for ms in rows["margin_ms"]]
+        traces.append(
+            _trace(
+                rows,
+                name=VERDICT_WORDS[verdict],
+                marker={"color": colour, "symbol": symbol, "size": size},
+                customdata=rows["point_id"].tolist(),
+                text=margins,
+                hovertemplate=f"{'%{x|%Y-%m-%d %H:%M}' if timed else 'Row %{x}'}<br>"
+                f"{VERDICT_WORDS[verdict]}%{{text}}<extra></extra>",
+            )
+        )
+    ring = {"color": ACCENT, "symbol": "circle-open", "size": 14, "line": {"width": 2.5}}
+    traces.append(_trace(selected, name="Selected", marker=ring, hoverinfo="skip"))
+    across = "" if timed else "Row. "
+    across += "Each mark is the worst of its neighbours. " if thinned else ""
+    across += "Double-click to zoom out" if window else "Drag to zoom in"
+    zero = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 0, "y1": 0, "layer": "below"}
+    return figure(
+        traces,
+        xaxis={"title": {"text": across, "font": {"size": 11}}, "showgrid": False},
+        yaxis={"title": {"text": "Margin, ms"}, "fixedrange": True},
+        shapes=[zero | {"line": {"color": NEUTRAL, "width": 1, "dash": "dot"}}],
+        margin={"t": 26},
+        showlegend=True,
+        legend={"itemclick": False, "itemdoubleclick": False},
+        uirevision="kept",
+    )
+
+
+def _trace(rows: pd.DataFrame, mode: str = "markers", **look: Any) -> dict[str, Any]:
+    return {"x": rows["x"].tolist(), "y": rows["margin_ms"].fillna(0).tolist(), "mode": mode, **look}

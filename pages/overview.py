@@ -1,0 +1,146 @@
+"""The selected point's verdict, its weak spots and its contingencies."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import dash
+import pandas as pd
+from dash import Input, Output, State, callback, dcc, html
+
+from components.cards import card, empty_state, for_point, page_header, slot
+from components.charts import Figure, graph
+from components.diagram import WeakSpot, diagram, legend
+from components.ranking import cct_text, finding_text, ranking_table
+from components.summary import verdict_banner
+from components.trend import trend_figure
+from pages import engine, fault_links
+from pages.fault_links import fault_href
+from pages.results import ranking_of, verdict_of
+from pages.selection import SELECTION, Selection, go_to
+from tsa_engine.errors import InputError
+
+dash.register_page(__name__, path="/", name="Overview", order=0, icon="speedometer2")
+
+
+def layout(_selection: Selection) -> list[Any]:
+    key = legend(
+        ("insecure", "Insecure fault"),
+        ("marginal", "Marginal fault"),
+        ("loading", "Flow, % of rating"),
+        ("abnormal", "Beyond limit"),
+        ("out", "Out of service"),
+    )
+    panels = [
+        card("One-line diagram", slot("overview-diagram", "Solving the power flow"), actions=key, flush=True),
+        html.Div(
+            [
+                card(
+                    "Contingencies, worst first",
+                    slot("overview-ranking", "Finding each critical clearing time"),
+                    actions=html.Span("Click a row to study its fault", className="sw-note"),
+                    flush=True,
+                ),
+                html.Div(id="overview-batch"),
+            ],
+            className="sw-overview-side",
+        ),
+    ]
+    return [
+        page_header("Overview", "Would the grid survive its next fault, and where is it weakest?"),
+        html.Div(slot("overview-verdict", "Simulating every contingency"), className="sw-banner-place"),
+        html.Div(panels, className="sw-overview"),
+        dcc.Store(id="overview-judged"),
+        dcc.Store(id="overview-batch-id"),
+    ]
+
+
+@callback(Output("overview-verdict", "children"), Output("overview-judged", "data"), Input(SELECTION, "data"))
+def show_verdict(selected: dict[str, str]) -> tuple[html.Div, dict[str, str]]:
+    selection = Selection(**selected)
+    count = len(selection.study.contingencies)
+    banner = verdict_banner(verdict_of(selection), count, selection.href(fault_links.PATH))
+    return for_point(selection.key, banner), selected
+
+
+@callback(
+    Output("overview-diagram", "children"),
+    Output("overview-ranking", "children"),
+    Input("overview-judged", "data"),
+)
+def show_ranking(selected: dict[str, str]) -> tuple[html.Div, html.Div]:
+    """Follows the verdict, so that the two do not compete for the processor."""
+    selection = Selection(**selected)
+    point, href = selection.point, partial(fault_href, selection)
+    try:
+        ranking = ranking_of(selection)
+    except InputError:
+        ranking = pd.DataFrame(columns=["verdict"])
+        table = empty_state("No ranking", "No fault can be simulated on this point.", icon_name="list-ol")
+    faults = {contingency.name: contingency for contingency in selection.study.contingencies}
+    if len(ranking):
+        table = ranking_table("ranking", ranking, {name: href(fault) for name, fault in faults.items()})
+    spots = [
+        WeakSpot(faults[row["contingency"]], row["verdict"], f"{finding_text(row)}, CCT {cct_text(row)}")
+        for row in ranking[ranking["verdict"] != "secure"].to_dict("records")
+    ]
+    if point.problem:
+        drawing = empty_state("Nothing to draw", "Mend the row and upload it again.", icon_name="diagram-3")
+    else:
+        drawing = diagram("grid-diagram", selection.grid, point.points, href, weak_spots=spots)
+    return for_point(selection.key, drawing), for_point(selection.key, table)
+
+
+@callback(Input("ranking", "cellClicked"), prevent_initial_call=True)
+def open_fault(cell: dict[str, Any] | None) -> None:
+    if cell:
+        go_to(cell["rowId"])
+
+
+@callback(
+    Output("overview-batch", "children"),
+    Output("overview-batch-id", "data"),
+    Input(SELECTION, "data"),
+    State("overview-batch-id", "data"),
+)
+def show_batch(selected: dict[str, str], shown_id: int | None) -> Any:
+    """The trend's card stays in place, with its zoom, while the selection moves within one batch."""
+    selection = Selection(**selected)
+    batch_id = selection.point.batch_id
+    if batch_id == shown_id:
+        return dash.no_update
+    batch = engine.workspace().batches.get(selection.grid, batch_id) if batch_id else None
+    if batch is None or batch.size == 1:
+        return None, None
+    name = html.Span(batch.name, className="sw-note text-truncate")
+    poll = dcc.Interval(id="trend-poll", interval=3000)
+    return card("Margin trend", graph("trend"), poll, actions=name, flush=True), batch_id
+
+
+@callback(
+    Output("trend", "figure"),
+    Output("trend-poll", "disabled"),
+    Input(SELECTION, "data"),
+    Input("trend", "relayoutData"),
+    Input("trend-poll", "n_intervals"),
+    State("overview-batch-id", "data"),
+)
+def show_trend(
+    selected: dict[str, str], view: dict[str, Any] | None, _ticks: int | None, batch_id: int
+) -> tuple[Figure | dash.NoUpdate, bool]:
+    selection, workspace = Selection(**selected), engine.workspace()
+    try:
+        batch = workspace.batches.get(selection.grid, batch_id)
+    except InputError:  # deleted in another tab, or the grid has just been changed
+        return dash.no_update, True
+    verdicts = workspace.verdicts(selection.study, batch_id)
+    window = [view[f"xaxis.range[{end}]"] for end in (0, 1)] if view and "xaxis.range[0]" in view else None
+    return trend_figure(verdicts, selection.point_id, window), len(verdicts) == batch.size
+
+
+@callback(Input("trend", "clickData"), State(SELECTION, "data"), prevent_initial_call=True)
+def select_point(click: dict[str, Any] | None, selected: dict[str, str]) -> None:
+    if click:
+        go_to(Selection(selected["grid_name"], click["points"][0]["customdata"]).href("/"))
+        dash.set_props("trend", {"clickData": None})  # or a second click on that mark would go unnoticed
