@@ -38,7 +38,7 @@ def create_app(loopback: bool = True) -> dash.Dash:
 
     app = dash.Dash(
         __name__,
-        server=server,
+        server=server,  # type: ignore[arg-type]  # Dash documents this, but does not annotate it
         title="Swingwatch",
         update_title="",
         use_pages=True,
@@ -90,6 +90,8 @@ def main() -> None:
     listener = listen(arguments.host, arguments.port)
     host, port = listener.getsockname()[:2]
 
+    app = create_app(is_loopback(host))
+
     from pages import engine
     from tsa_engine.errors import InputError
 
@@ -97,7 +99,6 @@ def main() -> None:
         engine.start()
     except InputError as error:
         raise SystemExit(str(error)) from None
-    app = create_app(is_loopback(host))
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page's first load always queues
     print(f"Swingwatch is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
     waitress.serve(app.server, sockets=[listener], threads=12, _quiet=True)

@@ -21,9 +21,9 @@ from components.swing import outcome_banner, replay_frames, swing_figure
 from pages.fault_links import PATH, fault_href, read_fault, read_number
 from pages.results import deciding_fault, finding_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
-from tsa_engine.assessment.screening import FOLLOW_TO_S
 from tsa_engine.errors import InputError
 from tsa_engine.grid.contingencies import LONGEST_FAULT_S, Contingency
+from tsa_engine.simulation.screening import FOLLOW_TO_S
 from tsa_engine.simulation.trajectory import FAULT_AT_S, simulate
 
 dash.register_page(__name__, path=PATH, name="Fault study", order=2, icon="lightning-charge")
