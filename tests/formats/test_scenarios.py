@@ -217,6 +217,13 @@ def test_a_row_with_only_a_name_is_invalid_not_dropped(ieee39):
     assert scenarios.problems[1].count("is blank") == 2
 
 
+def test_a_second_header_with_other_columns_refuses_the_table(ieee39):
+    table = "load_scale,line_26_28_in_service\n1,0\n"
+    assert [bool(problem) for problem in read(ieee39, table * 2).problems] == [False, True, False]
+    with pytest.raises(InputError, match="row 3: a second table"):
+        read(ieee39, table + table.replace("26_28", "16_17"))
+
+
 def test_a_totals_row_gets_no_verdict(ieee39):
     assert "totals" in read(ieee39, "scenario,gen_38_p_mw\na,300\nb,400\nTotal,700").problems[2]
     assert read(ieee39, "scenario,gen_38_p_mw\na,300\nb,400\nTotal,500").problems[2] == ""

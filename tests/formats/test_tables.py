@@ -165,6 +165,19 @@ def test_a_formula_with_no_saved_value_is_named():
     assert 'Row 3, column A (a) is "=A2*2". The formula has no saved value' in messages[1]
 
 
+def test_a_workbooks_row_numbers_survive_blank_rows():
+    assert read_table(workbook([[], ROWS[0], [], ROWS[1], *[[]] * 5000, ROWS[2]])).rows.tolist() == [4, 5005]
+
+
+def test_parquet_columns_of_any_type():
+    stamps = pd.to_datetime(["2024-01-01 08:00+08:00", None])
+    table = read_table(
+        pd.DataFrame({"time": stamps, "tags": [[1, 2], None], "who": ["a", None]}).to_parquet()
+    )
+    assert table.times("time", table.problems())[0] == np.datetime64("2024-01-01T00:00")
+    assert (table.text("tags").tolist(), table.text("who").tolist()) == (["[1 2]"], ["a"])
+
+
 def test_a_known_column_picks_the_sheet():
     data = workbook([["x", "y"], [1, 2]], ROWS)
     assert read_table(data, is_column=lambda header: header == "p_mw").headers == ROWS[0]

@@ -23,8 +23,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:
-        # Python flushes standard output again on exit, which would fail aloud.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     return 0
 
@@ -42,8 +40,16 @@ def _run(arguments: argparse.Namespace) -> None:
 
     out = arguments.out
     if out is None:
-        write_table(arguments.run(arguments), sys.stdout.buffer)
-        sys.stdout.flush()
+        table = arguments.run(arguments)
+        try:
+            write_table(table, sys.stdout.buffer)
+            sys.stdout.flush()
+        except OSError as error:
+            # Python flushes standard output again on exit, which would fail aloud.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                raise
+            raise InputError(f"Cannot write the table: {error.strerror}.") from error
         return
     check_writable(out)
     inputs = [value for name, value in vars(arguments).items() if name != "out" and isinstance(value, Path)]

@@ -123,6 +123,7 @@ def _from_table(grid: Grid, table: Table) -> Scenarios:
     used, label_headers, others = _sort_headers(grid, table)
     problems = table.problems()
     given = _read_quantities(table, used, problems)
+    _refuse_second_header(grid, table, list(used), problems.counts > 0)
     labels = _read_labels(table, label_headers, others, problems)
     if str(labels["scenario"].iloc[-1]).casefold() in _TOTALS and _ends_with_sums(given):
         problems.add_row(len(table) - 1, "holds the totals of the rows above it, not an operating point.")
@@ -194,6 +195,25 @@ def _read_quantities(table: Table, used: dict[str, Quantity], problems: Problems
                 header, outside, f"It must lie between {quantity.low:.10g} and {quantity.high:.10g}."
             )
     return numbers.set_axis([quantity.name for quantity in used.values()], axis=1)
+
+
+def _refuse_second_header(grid: Grid, table: Table, used: list[str], bad: np.ndarray) -> None:
+    """Under a header with other columns, the rows would be read as the wrong quantities."""
+    if not bad.any():
+        return
+    known = quantities(grid)
+    cells = pd.DataFrame({header: table.text(header)[bad] for header in table.headers}, index=table.rows[bad])
+    names = [
+        text
+        for text in pd.unique(cells[used].to_numpy().ravel())
+        if text[:1].isalpha() and column_key(text) in known
+    ]
+    for row, texts in cells[cells[used].isin(names).any(axis=1)].iterrows():
+        if any(column_key(text) != column_key(header) for header, text in zip(cells, texts, strict=True)):
+            raise InputError(
+                f"{table.name}, row {row}: a second table starts, with other columns. "
+                "Give it a file of its own."
+            )
 
 
 def _read_labels(

@@ -58,7 +58,7 @@ def read_delimited(data: bytes, name: str, is_column: IsColumn | None) -> Sheet:
     return Sheet(
         headers,
         [Column(column[header + 1 :].combine_chunks()) for column in cells.columns[: len(headers)]],
-        first_row=header + 2,
+        rows=np.arange(header + 1, cells.num_rows) + 1,
         point_is_decimal=delimiter in (",", _ONE_COLUMN),
         overlong=[row + 1 for row in overlong if row > header],
     )

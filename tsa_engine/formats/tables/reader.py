@@ -74,11 +74,16 @@ def _read_parquet(data: bytes, name: str) -> Sheet:
 def _frame_sheet(frame: pd.DataFrame) -> Sheet:
     if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index()
-    columns = [
-        Column(pa.array(values)) if values.dtype.kind in "iuf" else Column.from_values(values.tolist())
-        for _, values in frame.items()
-    ]
-    return Sheet([str(header) for header in frame.columns], columns, first_row=2)
+    columns = [_frame_column(values) for _, values in frame.items()]
+    return Sheet([str(header) for header in frame.columns], columns, np.arange(len(frame)) + 2)
+
+
+def _frame_column(values: pd.Series) -> Column:
+    if values.dtype.kind in "iuf":
+        return Column(pa.array(values))
+    if values.dtype.kind == "M" or pd.api.types.infer_dtype(values) == "string":
+        return Column(pa.array(values.astype(str).mask(values.isna(), ""), pa.string()))
+    return Column.from_values(values.tolist())
 
 
 def _tidy(sheet: Sheet, name: str, is_csv: bool = False) -> Table:
@@ -86,8 +91,7 @@ def _tidy(sheet: Sheet, name: str, is_csv: bool = False) -> Table:
     columns: dict[str, Column] = {}
     letters: dict[str, str] = {}
     seen: dict[str, str] = {}
-    used_rows = np.zeros(len(sheet.columns[0].cells) if sheet.columns else 0, bool)
-    used_rows[np.array(sheet.overlong, int) - sheet.first_row] = True
+    used_rows = np.isin(sheet.rows, sheet.overlong)
     for position, (header, column) in enumerate(zip(sheet.headers, sheet.columns, strict=True)):
         cells, letter = column.cells, column_letter(position)
         if pa.types.is_string(cells.type):
@@ -112,7 +116,7 @@ def _tidy(sheet: Sheet, name: str, is_csv: bool = False) -> Table:
         raise InputError(f"{name} has a header but no rows under it.")
     if not used_rows.all():
         columns = {header: column.filter(used_rows) for header, column in columns.items()}
-    rows = sheet.first_row + used_rows.nonzero()[0]
+    rows = sheet.rows[used_rows]
     return Table(name, columns, letters, rows, np.isin(rows, sheet.overlong), sheet.point_is_decimal)
 
 

@@ -29,10 +29,12 @@ class Column:
 class Sheet:
     headers: Sequence[str]
     columns: Sequence[Column]
-    first_row: int  # the file's number for the first row under the header
+    rows: np.ndarray  # each row's number in the file
     point_is_decimal: bool = True  # whether 1.234 can be read without other evidence
     overlong: Sequence[int] = field(default_factory=list)  # rows with more cells than the header
 
 
 def cell_text(value: Any) -> str:
-    return "" if value is None or value is pd.NA or value != value else str(value)
+    if isinstance(value, str):
+        return value
+    return "" if pd.isna(value) is True else str(value)

@@ -8,6 +8,7 @@ import zlib
 from itertools import islice, zip_longest
 from typing import Any
 
+import numpy as np
 import openpyxl
 
 from tsa_engine.errors import InputError
@@ -33,11 +34,12 @@ def read_workbook(data: bytes, name: str, is_column: IsColumn | None) -> Sheet:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-            rows = _read_rows(data, name, is_column)
+            numbered = _read_rows(data, name, is_column)
     except InputError:
         raise
     except _DAMAGE as error:
         raise InputError(f"{name} is a damaged workbook. Open it in Excel and save it again.") from error
+    rows = list(numbered.values())
     header = find_header(_as_text(rows[:ROWS_SEARCHED]), is_column)
     if header is None:
         raise InputError(f"{name} has no header row. Put a row of column names above the values.")
@@ -45,11 +47,11 @@ def read_workbook(data: bytes, name: str, is_column: IsColumn | None) -> Sheet:
     return Sheet(
         [cell_text(column[0]) for column in columns],
         [Column.from_values(column[1:]) for column in columns],
-        first_row=header + 2,
+        np.array(list(numbered)[header + 1 :], int),
     )
 
 
-def _read_rows(data: bytes, name: str, is_column: IsColumn | None) -> list[Any]:
+def _read_rows(data: bytes, name: str, is_column: IsColumn | None) -> dict[int, Any]:
     """The values of the sheet that holds the table. A formula with no saved value reads as its text."""
     archive = zipfile.ZipFile(io.BytesIO(data))
     if "xl/workbook.xml" not in archive.namelist():
@@ -69,10 +71,10 @@ def _read_rows(data: bytes, name: str, is_column: IsColumn | None) -> list[Any]:
     if not any(_UNCALCULATED.search(archive.read(part)) for part in parts):
         return rows
     formulas = _values(openpyxl.load_workbook(io.BytesIO(data), read_only=True)[sheet.title], name)
-    return [
-        [formula if value is None else value for value, formula in zip_longest(*pair)]
-        for pair in zip_longest(rows, formulas, fillvalue=())
-    ]
+    return {
+        number: [text if value is None else value for value, text in zip_longest(rows.get(number, ()), row)]
+        for number, row in formulas.items()
+    }
 
 
 def _choose_sheet(book: Any, name: str, is_column: IsColumn | None) -> Any:
@@ -99,15 +101,15 @@ def _choose_sheet(book: Any, name: str, is_column: IsColumn | None) -> Any:
     return book[titles[0]]
 
 
-def _values(sheet: Any, name: str) -> list[Any]:
+def _values(sheet: Any, name: str) -> dict[int, Any]:
+    """The rows that hold something, by their number."""
     sheet.reset_dimensions()  # some programs state the wrong size
-    rows, width = [], 0
-    for row in sheet.values:
-        rows.append(row)
-        width = max(width, len(row))
+    rows, width = {}, 0
+    for number, row in enumerate(sheet.values, start=1):
+        if row.count(None) < len(row):
+            rows[number], width = row, max(width, len(row))
+        limits.check_shape(name, number - 1, 0)
         limits.check_shape(name, len(rows) - 1, width)
-    while rows and all(value is None for value in rows[-1]):  # formatted, but empty
-        rows.pop()
     return rows
 
 
