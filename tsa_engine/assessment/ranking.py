@@ -7,11 +7,11 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from tsa_engine.assessment.screening import VERDICT_AND_REASON, Finding, Screening
 from tsa_engine.errors import InputError
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.cct import LIMIT_MS
 from tsa_engine.simulation.runs import RETRY_REFINEMENT, separating_machines
+from tsa_engine.simulation.screening import VERDICT_AND_REASON, Finding, Screening
 from tsa_engine.simulation.study import Study
 
 

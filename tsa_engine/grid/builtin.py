@@ -13,7 +13,11 @@ from tsa_engine.formats.dyr import read_dyr
 from tsa_engine.formats.grid_json import grid_from_json, grid_to_json
 from tsa_engine.grid.network import Grid
 
-BUILT_IN = {"ieee39": "New England, 39 buses", "ieee9": "WSCC, 9 buses"}
+BUILT_IN = {
+    "ieee39": "New England, 39 buses",
+    "ieee39-wind": "New England with four wind farms",
+    "ieee9": "WSCC, 9 buses",
+}
 _HERE = Path(__file__).parent
 
 

@@ -31,6 +31,13 @@ def ieee39() -> pp.pandapowerNet:
     return net
 
 
+def ieee39_wind() -> pp.pandapowerNet:
+    """The same, with wind farms of equal rating in place of four machines. They hold their bus voltages."""
+    net = ieee39()
+    net.gen.loc[(net.gen.bus + 1).isin([32, 33, 35, 37]), "type"] = "wind"
+    return net
+
+
 def ieee9() -> pp.pandapowerNet:
     """The WSCC system, numbered and dispatched as by Anderson and Fouad (pandapower's `case9` is not)."""
     net = pp.create_empty_network(f_hz=60, sn_mva=100)
@@ -102,7 +109,7 @@ def to_grid(net: pp.pandapowerNet, name: str, title: str) -> Grid:
             units.p_mw.to_numpy(float).round(6),
             *units[["vm_pu", "min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar", "sn_mva"]].to_numpy(float).T,
             1j * units.x_source_pu.to_numpy(float),
-            np.zeros(len(units), bool),
+            (units.type == "wind").to_numpy(),
         ),
         slack=units.bus.tolist().index(net.ext_grid.bus.iloc[0]),
         dynamics=(),

@@ -21,11 +21,17 @@ PLAUSIBLE_VM_PU = (0.9, 1.12)
 _BLOCK = 512
 
 
-def sample_points(grid: Grid, count: int, seed: int, outage_share: float = OUTAGE_SHARE) -> OperatingPoints:
+def sample_points(
+    grid: Grid,
+    count: int,
+    seed: int,
+    outage_share: float = OUTAGE_SHARE,
+    load_level: tuple[float, float] = LOAD_LEVEL,
+) -> OperatingPoints:
     """Points that solve with every unit within its limits. A larger `count` only adds points at the end."""
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"The count is {count}; it must lie between 1 and {MAX_COUNT:,}.")
-    blocks, stream = [], stream_points(grid, seed, outage_share)
+    blocks, stream = [], _stream(grid, seed, outage_share, load_level)
     missing = count
     while missing > 0:
         blocks.append(next(stream)[:missing])
@@ -33,33 +39,36 @@ def sample_points(grid: Grid, count: int, seed: int, outage_share: float = OUTAG
     return OperatingPoints.concatenate(blocks)
 
 
-def stream_points(grid: Grid, seed: int, outage_share: float = OUTAGE_SHARE) -> Iterator[OperatingPoints]:
-    """The endless sequence that `sample_points` starts, in blocks."""
+def _stream(
+    grid: Grid, seed: int, outage_share: float, load_level: tuple[float, float]
+) -> Iterator[OperatingPoints]:
     if seed < 0:
         raise InputError(f"The seed is {seed}; it must not be negative.")
     rng = np.random.default_rng(seed)
     while True:
         # Outages are drawn first and kept through redraws, or the hard ones would become rare.
-        points = _draw(grid, rng, rng.random(_BLOCK) < outage_share)
+        points = _draw(grid, rng, rng.random(_BLOCK) < outage_share, load_level)
         usable = _usable(grid, points)
         for _ in range(4):
             again = (~usable).nonzero()[0]
             had_outage = ~(points.branch_on.all(axis=1) & points.unit_on.all(axis=1))[again]
-            points[again] = _draw(grid, rng, had_outage)
+            points[again] = _draw(grid, rng, had_outage, load_level)
             usable[again] = _usable(grid, points[again])
         if not usable.any():
             raise InputError(f"No sampled operating point of {grid.name} solves within its limits.")
         yield points[usable]
 
 
-def _draw(grid: Grid, rng: np.random.Generator, with_outage: np.ndarray) -> OperatingPoints:
+def _draw(
+    grid: Grid, rng: np.random.Generator, with_outage: np.ndarray, load_level: tuple[float, float]
+) -> OperatingPoints:
     units, count = grid.units, len(with_outage)
     points = OperatingPoints.base(grid, count)
 
     def around_one(spread: float, like: np.ndarray) -> np.ndarray:
         return rng.uniform(1 - spread, 1 + spread, like.shape)
 
-    level = rng.uniform(*LOAD_LEVEL, (count, 1))
+    level = rng.uniform(*load_level, (count, 1))
     scale = level * around_one(LOAD_SPREAD, points.load_p_mw)
     points.load_p_mw[:] = (points.load_p_mw * scale).round(1)
     points.load_q_mvar[:] = (points.load_q_mvar * scale * around_one(LOAD_SPREAD, scale)).round(1)

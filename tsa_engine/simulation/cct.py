@@ -78,12 +78,21 @@ class CctSearch:
         if len(which):
             self.learn(which, self.simulate(self.faults[which].lasting(lasting_ms / 1000)))
 
+    def bisect(self, which: np.ndarray, width_ms: int = 1, up_to_ms: int = LIMIT_MS) -> None:
+        """Narrow these faults' brackets, except those that hold at `up_to_ms`."""
+        while True:
+            wide = (self.lost_ms - self.held_ms > width_ms) & (self.held_ms < up_to_ms) & ~self.failed
+            which = which[wide[which]]
+            if not len(which):
+                return
+            held_ms = self.held_ms[which]
+            # Long CCTs are rare, so an open range is climbed in doublings.
+            climb_ms = np.clip(2 * held_ms, 128, up_to_ms)
+            self.probe(which, np.minimum((held_ms + self.lost_ms[which]) // 2, climb_ms))
+
     def find(self, which: np.ndarray) -> None:
         """Pin these faults' CCTs down to the first loss of synchronism."""
-        while len(wide := which[(self.lost_ms - self.held_ms > 1)[which] & ~self.failed[which]]):
-            held_ms = self.held_ms[wide]
-            # Long CCTs are rare, so an open range is climbed in doublings.
-            self.probe(wide, np.minimum((held_ms + self.lost_ms[wide]) // 2, np.maximum(2 * held_ms, 128)))
+        self.bisect(which)
         self.look_below(which)
 
     def look_below(self, which: np.ndarray) -> None:

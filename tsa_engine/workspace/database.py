@@ -53,6 +53,13 @@ CREATE TABLE drafts (
     name TEXT NOT NULL,
     point TEXT NOT NULL
 );
+CREATE TABLE models (
+    id TEXT PRIMARY KEY,
+    method TEXT NOT NULL,
+    grid TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    activation INTEGER
+);
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     task TEXT NOT NULL,

@@ -15,17 +15,22 @@ import numpy as np
 import pandas as pd
 import platformdirs
 
+from tsa_engine.assessment.verdicts import assess, unassessed
 from tsa_engine.errors import InputError
+from tsa_engine.formats.scenarios import read_scenarios, scenario_frame
 from tsa_engine.grid.builtin import load_grid
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.grid.sampling import sample_points
 from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.batches import Batches, StoredBatch, digest_of, layout_of
 from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.jobs import Job, Jobs, Priority, Progress, task
+from tsa_engine.workspace.models import Models
 from tsa_engine.workspace.verdicts import PENDING, Verdicts
 
 BASE_POINT = "base"
+DRAFT_PREFIX = "edit-"
 MAX_GENERATED = 100_000
 _CHUNK_ROWS = 64
 
@@ -55,10 +60,11 @@ class Workspace:
         self._verdicts = Verdicts(self._database)
         self.batches = Batches(self._database)
         self.jobs = Jobs(self._database)
+        self.models = Models(self._database)
 
     @classmethod
     def open(cls, folder: str | Path | None = None) -> Workspace:
-        """The workspace in `folder`, else in TSA_WORKSPACE, else in the user's data folder. Cheap to repeat."""
+        """The workspace in `folder`, else in TSA_WORKSPACE, else in the user's data folder."""
         chosen = folder or os.environ.get("TSA_WORKSPACE") or platformdirs.user_data_dir("swingwatch", False)
         path = Path(chosen).expanduser().resolve()
         with cls._opening:
@@ -78,8 +84,6 @@ class Workspace:
 
     def upload(self, grid: Grid, content: bytes, name: str) -> StoredBatch:
         """Store a scenario table. A file with the content of an earlier one raises DuplicateBatchError."""
-        from tsa_engine.formats.scenarios import read_scenarios
-
         digest = digest_of(content)
         self.batches.refuse_duplicate(grid, digest)
         scenarios = read_scenarios(grid, content, name)
@@ -93,13 +97,12 @@ class Workspace:
             labels=scenarios.labels,
             problems=scenarios.problems,
             columns=report,
+            given=scenarios.given,
             original=content,
         )
 
     def generate(self, grid: Grid, count: int, seed: int) -> StoredBatch:
         """Store sampled points, the same as `tsa sample` gives."""
-        from tsa_engine.grid.sampling import sample_points
-
         if not (isinstance(count, int) and 1 <= count <= MAX_GENERATED):
             raise InputError(f"The number of points must be a whole number from 1 to {MAX_GENERATED:,}.")
         if not (isinstance(seed, int) and seed >= 0):
@@ -118,7 +121,7 @@ class Workspace:
     def draft(self, grid: Grid, point: OperatingPoints, name: str) -> StoredPoint:
         """Give a hand-edited point an id without listing it among the batches."""
         text = _point_json(point)
-        draft_id = f"edit-{digest_of(f'{layout_of(grid)}{name}{text}'.encode())[:12]}"
+        draft_id = DRAFT_PREFIX + digest_of(f"{layout_of(grid)}{name}{text}".encode())[:12]
         self._database.query(
             "INSERT OR IGNORE INTO drafts VALUES (?, ?, ?, ?)", draft_id, layout_of(grid), name, text
         )
@@ -147,8 +150,7 @@ class Workspace:
 
     def delete(self, batch: StoredBatch) -> None:
         """Remove a batch with its file and its verdicts."""
-        if job := self.assessment(batch):
-            self.jobs.cancel(job.id)
+        self.cancel(batch)
         self.batches.delete(batch)
 
     # Verdicts
@@ -156,6 +158,10 @@ class Workspace:
     def assess(self, batch: StoredBatch) -> Job:
         """Start, or resume, the job that gives a verdict to each row without a current one."""
         return self.jobs.submit(assess_batch, grid_name=batch.grid, batch_id=batch.id)
+
+    def cancel(self, batch: StoredBatch) -> None:
+        if job := self.assessment(batch):
+            self.jobs.cancel(job.id)
 
     def assessment(self, batch: StoredBatch) -> Job | None:
         return self.jobs.find(assess_batch, grid_name=batch.grid, batch_id=batch.id)
@@ -181,11 +187,16 @@ class Workspace:
             time=table.get("time", pd.NaT), point_id=[point_id(batch_id, row) for row in table.index]
         )
 
+    def export(self, study: Study, batch_id: int) -> pd.DataFrame:
+        """`results` with each row's quantities, so that it is a scenario table too."""
+        batch = self.batches.get(study.grid, batch_id)
+        uploaded = batch.kind == "uploaded"
+        given = batch.given() if uploaded else scenario_frame(study.grid, batch.points(0, batch.size))
+        return pd.concat([self.results(study, batch_id), given], axis=1)
+
 
 @task(Priority.UPLOAD)
 def assess_batch(folder: Path, progress: Progress, grid_name: str, batch_id: int) -> None:
-    from tsa_engine.assessment.verdicts import assess, unassessed
-
     workspace = Workspace.open(folder)
     study = workspace.study(grid_name)
     batch = workspace.batches.get(study.grid, batch_id)

@@ -87,3 +87,17 @@ def fit_saturation(e1: float, s1: float, e2: float, s2: float) -> tuple[float, f
 def swing(dw_pu: Real, pm_pu: Real, te_pu: Real, h_s: float, d_pu: float, f_hz: float) -> tuple[Real, Real]:
     """The derivatives of rotor angle (electrical rad/s) and of speed; `dw_pu` is speed minus one."""
     return 2 * math.pi * f_hz * dw_pu, (pm_pu - te_pu - d_pu * dw_pu) / (2 * h_s)
+
+
+@inlined
+def deadband(value: Real, low: float, high: float) -> Real:
+    return value - clip(value, low, high)
+
+
+@inlined
+def limited_pi(
+    state: Real, error: Real, kp: float, ki: float, low: Real, high: Real
+) -> tuple[Real, Real, Real]:
+    """Proportional plus integral, with non-windup limits: its output, its limited state and its derivative."""
+    integral = clip(state, low, high)
+    return clip(integral + kp * error, low, high), integral, ki * error

@@ -1,0 +1,1 @@
+"""Features and simulated labels for the learning methods."""

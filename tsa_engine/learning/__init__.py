@@ -1,0 +1,1 @@
+"""The learning methods, as estimators that know nothing of grids."""
