@@ -11,7 +11,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Indexed like an array. An integer gives a batch of one, so that single cases need no code of their own."""
+    """Indexed like an array. An integer gives a batch of one, so single cases need no code of their own."""
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))

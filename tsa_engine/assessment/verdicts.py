@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ def assess(study: Study, points: OperatingPoints) -> pd.DataFrame:
     return _frame([row for rows in results for row in rows])
 
 
-def unassessed(verdict: str, messages: Sequence[str]) -> pd.DataFrame:
+def unassessed(verdict: str, messages: Iterable[str]) -> pd.DataFrame:
     """Rows like those of `assess` for points that never reached the simulator."""
     return _frame([{"verdict": verdict, "decided_by": "", "message": message} for message in messages])
 
@@ -64,7 +64,7 @@ def _assess_chunk(study: Study, points: OperatingPoints) -> list[dict[str, Any]]
 
 
 def check_points(study: Study, points: OperatingPoints) -> tuple[list[dict[str, Any]], np.ndarray, Starts]:
-    """What the steady state alone says of each point; which points go on to be simulated; and their starts."""
+    """What the steady state says of each point; which points go on to be simulated; and their starts."""
     grid = study.grid
     flow = solve_power_flow(grid, points)
     rows: list[dict[str, Any]] = [
@@ -79,9 +79,10 @@ def check_points(study: Study, points: OperatingPoints) -> tuple[list[dict[str, 
     possible = ~(overloaded | starts.beyond_limit).any(axis=1)
     for row in (~possible).nonzero()[0]:
         unit = overloaded[row].argmax()
+        p_mw = flow.unit_s_mva[solved[row], unit].real
         message = (
-            f"{grid.unit_names[unit]} would have to run at {flow.unit_s_mva[solved[row], unit].real:.0f} MW; its "
-            f"range is {grid.units.p_min_mw[unit]:g} to {grid.units.p_max_mw[unit]:g} MW."
+            f"{grid.unit_names[unit]} would have to run at {p_mw:.0f} MW; "
+            f"its range is {grid.units.p_min_mw[unit]:g} to {grid.units.p_max_mw[unit]:g} MW."
             if overloaded[row].any()
             else study.limit_message(starts.beyond_limit[row].argmax())
         )
@@ -122,7 +123,7 @@ def summarise(screening: Screening) -> list[dict[str, Any]]:
             rows.append(row | {"message": "Every contingency of the list is on a line or bus that is out."})
             continue
         scores = badness.get(finding, least_margin)[first : first + len(found)]
-        deciding = np.where(found == finding, scores, -np.inf).argmax()
+        deciding = int(np.where(found == finding, scores, -np.inf).argmax())
         row["deciding_contingency"] = contingencies[deciding].name
         row["message"] = _message(screening, finding, first + deciding, contingencies[deciding].name)
         if not np.isnan(margin_s).all():
@@ -142,12 +143,13 @@ def _message(screening: Screening, finding: Finding, fault: int, name: str) -> s
         case Finding.NEGATIVE_MARGIN | Finding.SMALL_MARGIN:
             return f"{name}: a fault of {lost_ms} ms loses synchronism, and {clearing}."
         case Finding.UNDAMPED if run.lost[fault]:
-            return f"{name}: the swing grows until synchronism is lost {run.lost_at_s[fault]:.1f} s after the fault."
+            return f"{name}: the swing grows, and synchronism is lost after {run.lost_at_s[fault]:.1f} s."
         case Finding.UNDAMPED:
             return f"{name}: the swing is not dying out {FOLLOW_TO_S:g} s after the fault."
         case Finding.LOW_VOLTAGE:
             vm_pu = screening.lowest_vm_pu[fault]
-            return f"{name}: bus {screening.study.grid.buses.number[vm_pu.argmin()]} stays at or under {vm_pu.min():.3f} pu."
+            bus = screening.study.grid.buses.number[vm_pu.argmin()]
+            return f"{name}: the voltage at bus {bus} does not recover above {vm_pu.min():.3f} pu."
         case Finding.FAILED:
             return f"{name}: the simulation failed, even with shorter steps."
         case Finding.ISLANDING:

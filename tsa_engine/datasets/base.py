@@ -46,7 +46,7 @@ class Feature:
 @dataclass(frozen=True)
 class FeatureSet:
     """`label_points(study, points, rng)` gives rows of features, `label` and `operating_point` (a position in
-    `points`). Further columns start with `case_`: they describe the case or its outcome, and are never inputs.
+    `points`). Further columns start with `case_`: they tell of the case or its outcome and are never inputs.
     """
 
     name: str

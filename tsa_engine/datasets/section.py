@@ -80,9 +80,9 @@ def label_sections(study: Study, points: OperatingPoints, _rng: object = None) -
     """Features and outcomes of each point that can be simulated. `label` is `unstable` for an insecure one.
 
     `case_verdict`, `case_reason`, `case_cct_s` and `case_margin_s` are those of `assess`. For the k-th
-    contingency, `case_cct_<k>_s` is its CCT by bisection (within 2 ms, capped at 0.4 s), `case_finding_<k>` its
-    `Finding`, and `case_growth_<k>` its late swing against the one before (infinite if lost, and 0 on a point
-    with a negative margin, whose swings are not followed).
+    contingency, `case_cct_<k>_s` is its CCT by bisection (to 2 ms, at most 0.4 s), `case_finding_<k>` its
+    `Finding`, and `case_growth_<k>` its late swing against the one before (infinite if lost, and 0 on a
+    point with a negative margin, whose swings are not followed).
     """
     flow = solve_power_flow(study.grid, points)
     starts = study.system.start(points, flow)

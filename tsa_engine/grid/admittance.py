@@ -47,7 +47,7 @@ def admittance_of(grid: Grid) -> Admittance:
 def sum_by_bus(grid: Grid, buses: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Add (case, element) values up into (case, bus)."""
     totals = np.zeros((len(values), len(grid.buses.number)), values.dtype)
-    np.add.at(totals, (slice(None), buses), values)
+    np.add.at(totals.T, buses, values.T)
     return totals
 
 

@@ -9,6 +9,15 @@ from pandapower.pypower import idx_brch, idx_bus
 
 from tsa_engine.grid.network import Branches, Buses, Grid, Loads, Units
 
+_UNIT_COLUMNS = {
+    "vm_pu": "vm_pu",
+    "p_min_mw": "min_p_mw",
+    "p_max_mw": "max_p_mw",
+    "q_min_mvar": "min_q_mvar",
+    "q_max_mvar": "max_q_mvar",
+    "base_mva": "sn_mva",
+}
+
 
 def ieee39() -> pp.pandapowerNet:
     """The New England system. Its data give no machine ratings, so those are our choice."""
@@ -104,12 +113,12 @@ def to_grid(net: pp.pandapowerNet, name: str, title: str) -> Grid:
         ),
         Loads(loads.index.to_numpy(np.int64), *loads.to_numpy(float).T),
         Units(
-            units.bus.to_numpy(np.int64),
-            np.full(len(units), "1"),
-            units.p_mw.to_numpy(float).round(6),
-            *units[["vm_pu", "min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar", "sn_mva"]].to_numpy(float).T,
-            1j * units.x_source_pu.to_numpy(float),
-            (units.type == "wind").to_numpy(),
+            bus=units.bus.to_numpy(np.int64),
+            id=np.full(len(units), "1"),
+            p_mw=units.p_mw.to_numpy(float).round(6),
+            z_source_pu=1j * units.x_source_pu.to_numpy(float),
+            is_wind=(units.type == "wind").to_numpy(),
+            **{ours: units[theirs].to_numpy(float) for ours, theirs in _UNIT_COLUMNS.items()},
         ),
         slack=units.bus.tolist().index(net.ext_grid.bus.iloc[0]),
         dynamics=(),

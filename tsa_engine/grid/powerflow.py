@@ -18,7 +18,7 @@ OVERLOAD_TOLERANCE = 0.1  # of a unit's maximum output
 
 @dataclass(frozen=True, eq=False)
 class PowerFlow(Batch):
-    """Arrays are (point, element) and complex. They hold NaN where `solved` is false, and `message` says why."""
+    """Arrays are (point, element) and complex. They are NaN unless `solved`; `message` then says why."""
 
     solved: np.ndarray
     message: np.ndarray

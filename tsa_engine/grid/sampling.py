@@ -47,12 +47,12 @@ def _stream(
     rng = np.random.default_rng(seed)
     while True:
         # Outages are drawn first and kept through redraws, or the hard ones would become rare.
-        points = _draw(grid, rng, rng.random(_BLOCK) < outage_share, load_level)
+        with_outage = rng.random(_BLOCK) < outage_share
+        points = _draw(grid, rng, with_outage, load_level)
         usable = _usable(grid, points)
         for _ in range(4):
             again = (~usable).nonzero()[0]
-            had_outage = ~(points.branch_on.all(axis=1) & points.unit_on.all(axis=1))[again]
-            points[again] = _draw(grid, rng, had_outage, load_level)
+            points[again] = _draw(grid, rng, with_outage[again], load_level)
             usable[again] = _usable(grid, points[again])
         if not usable.any():
             raise InputError(f"No sampled operating point of {grid.name} solves within its limits.")

@@ -30,7 +30,7 @@ class Thresholds:
     ) -> Thresholds:
         """From held-out cases, so that both rates hold with 90% confidence on cases like them.
 
-        That takes 2.3 / `missed` unstable cases. With fewer, no held-out case is missed, and no more is known.
+        That takes 2.3 / `missed` unstable cases. With fewer, all that is known is that none was missed.
         """
         low = _order_statistic(p_unstable[unstable], missed)
         high = np.nextafter(-_order_statistic(-p_unstable[~unstable], false_alarms), np.inf)

@@ -23,7 +23,7 @@ def to_ms(time_s: np.ndarray | float) -> np.ndarray:
 
 
 class CctSearch:
-    """What is known of each fault's CCT: the shortest fault seen lost, and the longest below it seen to hold."""
+    """Each CCT's bracket: the shortest fault seen lost, and the longest below it seen to hold."""
 
     def __init__(
         self, system: DynamicSystem, starts: Starts, faults: Faults, horizon_s: float, refine: int = 1
@@ -106,7 +106,7 @@ class CctSearch:
             run = self.simulate(self.faults[np.repeat(which, _SCAN_MS)].lasting(lasting_ms.ravel() / 1000))
             lost, peak_deg = run.lost.reshape(-1, _SCAN_MS), run.peak_spread_deg.reshape(-1, _SCAN_MS)
             self.failed[which] |= run.failed.reshape(-1, _SCAN_MS).any(axis=1)
-            hit = lost.any(axis=1).nonzero()[0]
+            hit = np.flatnonzero(lost.any(axis=1))
             shortest = hit * _SCAN_MS + _SCAN_MS - 1 - lost[hit, ::-1].argmax(axis=1)
             now = which[hit]
             self.lost_ms[now] = lasting_ms.ravel()[shortest]

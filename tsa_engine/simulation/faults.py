@@ -30,9 +30,8 @@ class Faults(Batch):
     def of(cls, grid: Grid, contingencies: Sequence[Contingency], default_clearing_s: float) -> Self:
         """The contingencies on point 0."""
         count = len(contingencies)
-        faults = cls(
-            *np.zeros((3, count), np.int64), np.full(count, np.nan), np.full(count, default_clearing_s, float)
-        )
+        point, bus, line = np.zeros((3, count), np.int64)
+        faults = cls(point, bus, line, np.full(count, np.nan), np.full(count, default_clearing_s, float))
         for row, contingency in enumerate(contingencies):
             contingency.check(grid)
             branch = contingency.branch(grid)

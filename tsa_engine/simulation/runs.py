@@ -74,7 +74,7 @@ class Simulation:
     def advance(
         self, until_s: float | np.ndarray, only: np.ndarray | None = None, watch: bool = False
     ) -> None:
-        """Take the unfinished runs (that `only` marks) to `until_s`. `watch` keeps the last second's voltages."""
+        """Take live runs (that `only` marks) to `until_s`. `watch` keeps the last second's voltages."""
         runs, recording = self._runs, self._runs.trace.shape[1] > 0
         going = ~self.broke_down & (recording | ~self.lost)
         chosen = (going if only is None else going & only).nonzero()[0]

@@ -72,7 +72,7 @@ class Screening:
 
         # Nothing that the later swing shows could outrank a negative margin.
         negative = self._under(0.0)
-        settled = negative if every_cct else self.by_point(negative & self.applies).any(axis=1)[faults.point]
+        settled = negative if every_cct else np.isin(faults.point, faults.point[negative & self.applies])
         self.growth = self._follow(self.applies & ~settled)
 
     def by_point(self, values: np.ndarray) -> np.ndarray:

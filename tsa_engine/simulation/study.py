@@ -68,4 +68,4 @@ class Study:
         return starts
 
     def limit_message(self, unit: int) -> str:
-        return f"{self.grid.unit_names[unit]} cannot hold this output: a controller would start beyond its limit."
+        return f"{self.grid.unit_names[unit]} would start with a controller beyond its limit."

@@ -127,7 +127,7 @@ class DynamicSystem:
         """
         grid, buses = self.grid, self.grid.units.bus
         own_y_pu = admittance_of(grid).values_pu(np.ones((1, len(grid.branches.z_pu))))[0, buses]
-        own_y_pu[np.bincount(buses)[buses] > 1] = -1e6j  # units on one bus swing against each other directly
+        own_y_pu[np.bincount(buses)[buses] > 1] = -1e6j  # units on one bus meet each other directly
         needs_hz = [
             max(_step_rate_hz(unit, -1e6j) / 2, _step_rate_hz(unit, y_pu))
             for unit, y_pu in zip(self.units, own_y_pu / self.to_system_base, strict=True)
@@ -135,7 +135,7 @@ class DynamicSystem:
         if not max(needs_hz) * SHORTEST_STEP_S < 1:
             raise InputError(
                 f"{grid.unit_names[int(np.argmax(needs_hz))]} would need steps under "
-                f"{SHORTEST_STEP_S * 1e3:g} ms. Check its gains, and set time constants that are next to 0 to 0."
+                f"{SHORTEST_STEP_S * 1e3:g} ms. Check its gains, and write a negligible time constant as 0."
             )
         return LONGEST_STEP_S / math.ceil(LONGEST_STEP_S * max(needs_hz))
 

@@ -122,7 +122,8 @@ def simulate(
 
 def _resample(time_s: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From the integrator's steps to even samples, by cubic pieces that never cross an event."""
-    times, tables = [], []
+    times: list[np.ndarray] = []
+    tables = []
     for piece in np.split(np.arange(len(time_s)), (np.diff(time_s) == 0).nonzero()[0] + 1):
         steps_s = time_s[piece]
         even_s = np.arange(math.floor(steps_s[-1] / SAMPLE_S) + 1) * SAMPLE_S

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tsa_engine.compiled import cache_folder, write_cached
-from tsa_engine.simulation.models.base import Equation
+from tsa_engine.simulation.models.base import Equation, Model
 from tsa_engine.simulation.units import UnitKind
 
 _MODULE = """\
@@ -62,13 +62,17 @@ def compile_kinds(kinds: Sequence[UnitKind]) -> Callable[..., None]:
         return sys.modules[name].advance
 
 
+def _alias(model: Model, step: Equation) -> str:
+    return f"{model.name}_{step.function.__name__}"
+
+
 def _names(kind: UnitKind) -> Iterator[str]:
     for model in kind.models:
         yield f"{model.name} = MODELS[{model.name!r}].parameters"
         if model.source:
-            yield f"{model.name}_{model.source.function.__name__} = MODELS[{model.name!r}].source.function"
+            yield f"{_alias(model, model.source)} = MODELS[{model.name!r}].source.function"
         for index, step in enumerate(model.equations):
-            yield f"{model.name}_{step.function.__name__} = MODELS[{model.name!r}].equations[{index}].function"
+            yield f"{_alias(model, step)} = MODELS[{model.name!r}].equations[{index}].function"
 
 
 def _loop(group: int, kind: UnitKind, body: Iterable[str]) -> str:
@@ -90,7 +94,7 @@ def _call(kind: UnitKind, index: int, step: Equation) -> Iterator[str]:
     places = {name: f"x[state + {k}]" for k, name in enumerate(kind.states)}
     places |= {name: f"x[held + {k}]" for k, name in enumerate(kind.set_points, 1)}
     arguments = ", ".join(places.get(name, name) for name in step.arguments)
-    yield f"{', '.join(step.results)}, = {model.name}_{step.function.__name__}({model.name}({values}), {arguments})"
+    yield f"{', '.join(step.results)}, = {_alias(model, step)}({model.name}({values}), {arguments})"
     yield from (f"{places[name]} = {name}" for name in step.results if name in kind.states)
 
 

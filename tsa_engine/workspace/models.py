@@ -81,7 +81,7 @@ class Models:
         """Put a version in use; this is also how an old one is restored."""
         self.version(version_id)
         self._database.query(
-            "UPDATE models SET activation = (SELECT coalesce(max(activation), 0) + 1 FROM models) WHERE id = ?",
+            "UPDATE models SET activation = (SELECT ifnull(max(activation), 0) + 1 FROM models) WHERE id = ?",
             version_id,
         )
 

@@ -98,6 +98,6 @@ def deadband(value: Real, low: float, high: float) -> Real:
 def limited_pi(
     state: Real, error: Real, kp: float, ki: float, low: Real, high: Real
 ) -> tuple[Real, Real, Real]:
-    """Proportional plus integral, with non-windup limits: its output, its limited state and its derivative."""
+    """Proportional plus integral with non-windup limits: its output, limited state and derivative."""
     integral = clip(state, low, high)
     return clip(integral + kp * error, low, high), integral, ki * error
