@@ -41,7 +41,7 @@ def ieee39() -> pp.pandapowerNet:
 
 
 def ieee39_wind() -> pp.pandapowerNet:
-    """The same, with wind farms of equal rating in place of four machines. They hold their bus voltages."""
+    """The same, with wind farms of equal rating in place of four machines."""
     net = ieee39()
     net.gen.loc[(net.gen.bus + 1).isin([32, 33, 35, 37]), "type"] = "wind"
     return net
