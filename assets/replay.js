@@ -1,6 +1,7 @@
 // The fault study in the browser: pacing simulations while the slider moves, and replaying the swing.
 (() => {
   const PACE_MS = 150;
+  const LONG_RUN_S = 6; // a longer one starts in real time
   const SPEEDS = [[0.25, "¼ speed"], [1, "Real time"]];
   const byId = (id) => document.getElementById(id);
 
@@ -110,6 +111,7 @@
         playing = false;
         now_s = 0;
         if (!frames) return;
+        speed = frames.time_s.at(-1) > LONG_RUN_S ? 1 : 0;
         requestAnimationFrame(() => {
           const track = byId("replay-track");
           if (!track) return;

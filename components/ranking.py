@@ -18,13 +18,28 @@ def cct_text(finding: Mapping[str, Any]) -> str:
 
 
 def margin_text(finding: Mapping[str, Any]) -> str:
-    return ("> " if finding["cct_s"] >= 1 else "") + milliseconds(finding["margin_s"], signed=True)
+    if finding["cct_s"] >= 1:
+        return f"> {milliseconds(finding['margin_s'])}"
+    return milliseconds(finding["margin_s"], signed=True)
 
 
 def finding_text(finding: Mapping[str, Any]) -> str:
     """The verdict, or its reason where the margin beside it would not explain it."""
     plain = finding["reason"] in ("", "angle")
     return VERDICT_WORDS[finding["verdict"]] if plain else REASON_WORDS[finding["reason"]]
+
+
+def shorten_runs(units: str) -> str:
+    """`Units 31, 33, 34, 35` as `Units 31, 33–35`."""
+    word, _, listed = units.partition(" ")
+    runs: list[list[str]] = []
+    for label in listed.split(", "):
+        if runs and runs[-1][-1].isdigit() and label == str(int(runs[-1][-1]) + 1):
+            runs[-1].append(label)
+        else:
+            runs.append([label])
+    shortened = ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs)
+    return f"{word} {shortened}".strip()
 
 
 def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]) -> dag.AgGrid:
@@ -38,7 +53,7 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
             "margin": margin_text(finding),
             "cct_s": finding["cct_s"] if math.isfinite(finding["cct_s"]) else None,
             "margin_s": finding["margin_s"] if math.isfinite(finding["margin_s"]) else None,
-            "machines": finding["critical_machines"] or "–",
+            "machines": shorten_runs(finding["critical_machines"]) or "–",
             "verdict": finding["verdict"],
             "finding": finding_text(finding),
             "detail": _detail(finding),
@@ -62,10 +77,10 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
         rowData=rows,
         getRowId="params.data.href",
         columnDefs=[
-            {"field": "contingency", "headerName": "Fault", "flex": 28},
+            {"field": "contingency", "headerName": "Fault", "flex": 27},
             time_column("cct", "CCT", "Critical clearing time: the longest fault that the grid survives", 14),
-            time_column("margin", "Margin", "The CCT less the protection's clearing time", 17),
-            {"field": "machines", "headerName": "Critical machines", "flex": 25},
+            time_column("margin", "Margin", "The CCT less the protection's clearing time", 16),
+            {"field": "machines", "headerName": "Critical machines", "flex": 26},
             {
                 "field": "finding",
                 "headerName": "Verdict",

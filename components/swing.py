@@ -11,7 +11,7 @@ from dash import html
 
 from components.cards import fact
 from components.charts import ACCENT, ALARM, NEUTRAL, WARNING, Figure, figure
-from components.ranking import cct_text, margin_text
+from components.ranking import cct_text, margin_text, shorten_runs
 from components.verdicts import REASON_WORDS, milliseconds, verdict_badge
 from tsa_engine.simulation.screening import LOW_VOLTAGE_PU
 from tsa_engine.simulation.trajectory import Trajectory
@@ -21,7 +21,7 @@ _AFTER_LOSS_S = 0.3  # beyond this a lost machine's angle dwarfs every other cur
 _MOST_BUSES = 12
 
 
-def outcome_banner(run: Trajectory, finding: Mapping[str, Any]) -> html.Section:
+def outcome_banner(run: Trajectory, finding: Mapping[str, Any], horizon_s: float) -> html.Section:
     """This run's outcome, and beside it `finding`: the fault's row of the ranking."""
     note = f"Cleared in {milliseconds(run.cleared_at_s - run.fault_at_s)}: "
     if run.lost_at_s is not None:
@@ -30,16 +30,17 @@ def outcome_banner(run: Trajectory, finding: Mapping[str, Any]) -> html.Section:
         note += f"in step for the {run.time_s[-1] - run.fault_at_s:.0f} s simulated"
     else:
         note += "the outcome is not known"
-    names = [run.grid.unit_names[unit] for unit in run.separating]
-    separating = ", ".join(names) if len(names) <= 2 else f"{len(names)} units"
-    labels = ", ".join(run.grid.unit_labels[unit] for unit in run.separating) if len(names) > 2 else None
     tsi = f"{run.tsi:+.2f}".replace("-", "−") if math.isfinite(run.tsi) else "–"
     parts = [
         html.Div([verdict_badge(run.outcome, large=True), html.Small(note)], className="sw-lead"),
         fact("Stability index (TSI)", tsi, "Negative once out of step"),
-        fact("Machines that separate", separating or ("–" if run.outcome == "failed" else "None"), labels),
+        fact("Machines that separate", _separating(run) or ("–" if run.outcome == "failed" else "None")),
         fact("Cut off", f"{run.cut_off_mw:.0f} MW"),
-        fact("Critical clearing time", cct_text(finding), f"Margin {margin_text(finding)}"),
+        fact(
+            "Critical clearing time",
+            cct_text(finding),
+            f"Margin {margin_text(finding)}, over {horizon_s:g} s",
+        ),
         fact(
             f"At the protection's {milliseconds(finding['clearing_s'])}",
             verdict_badge(finding["verdict"]),
@@ -64,32 +65,38 @@ def swing_figure(run: Trajectory) -> Figure:
     time_s = run.time_s[rows].round(4).tolist()
 
     def curve(
-        values: np.ndarray, name: str, axis: str, unit: str, colour: str | None, key: bool
+        values: np.ndarray, name: str, axis: str, unit: str, colour: str | None, key: str = ""
     ) -> dict[str, Any]:
         return {
             "x": time_s,
             "y": values[rows].round(3).tolist(),
             "yaxis": axis,
-            "name": name,
+            "name": key or name,
             "mode": "lines",
-            "line": {"color": colour or NEUTRAL, "width": 2 if colour else 1},
+            "line": {"color": colour or NEUTRAL, "width": 1.7 if colour else 1},
             "opacity": 1 if colour else 0.6,
-            "showlegend": bool(colour) and key,
+            "showlegend": bool(colour and key),
             "hovertemplate": f"{name}<br>%{{y}}{unit} at %{{x:.2f}} s<extra></extra>",
         }
 
     traces = []
     for unit in sorted(np.isfinite(run.delta_deg[0]).nonzero()[0].tolist(), key=colours.__contains__):
         name, colour = grid.unit_names[unit], colours.get(unit)
-        traces.append(curve(run.delta_coi_deg[:, unit], name, "y", "°", colour, len(colours) <= 3))
-        traces.append(curve(grid.f_hz * run.speed_pu[:, unit], name, "y2", " Hz", colour, False))
+        key = f"{_separating(run)}: out of step" if run.separating else f"{name}: widest swing"
+        traces.append(
+            curve(run.delta_coi_deg[:, unit], name, "y", "°", colour, key if unit == min(colours) else "")
+        )
+        traces.append(curve(grid.f_hz * run.speed_pu[:, unit], name, "y2", " Hz", colour))
     lowest_pu = np.where(
         run.vm_pu[0] > 0, run.vm_pu[rows[run.time_s[rows] > run.cleared_at_s]].min(axis=0), np.inf
     )
     buses = np.argsort(lowest_pu)[: min(_MOST_BUSES, np.isfinite(lowest_pu).sum())]
     for bus in buses[::-1]:
         colour = WARNING if bus == buses[0] and lowest_pu[bus] < LOW_VOLTAGE_PU else None
-        traces.append(curve(run.vm_pu[:, bus], f"Bus {grid.buses.number[bus]}", "y3", " pu", colour, True))
+        name = f"Bus {grid.buses.number[bus]}"
+        traces.append(
+            curve(run.vm_pu[:, bus], name, "y3", " pu", colour, f"{name}: lowest voltage after clearing")
+        )
 
     def panel(title: str, low: float, high: float) -> dict[str, Any]:
         return {"title": {"text": title}, "domain": [low, high], "automargin": False, "fixedrange": True}
@@ -122,6 +129,11 @@ def replay_frames(run: Trajectory, opened_branch: int | None) -> dict[str, Any]:
         "opened_branch": opened_branch,
         "unit_colours": unit_colours(run),
     }
+
+
+def _separating(run: Trajectory) -> str:
+    labels = [run.grid.unit_labels[unit].replace("_", "/") for unit in run.separating]
+    return shorten_runs(f"{'Units' if len(labels) > 1 else 'Unit'} {', '.join(labels)}") if labels else ""
 
 
 def _samples(run: Trajectory) -> np.ndarray:

@@ -49,7 +49,7 @@ def trend_figure(verdicts: pd.DataFrame, selected_id: str, window: Sequence[Any]
         traces.append(_trace(table, mode="lines", line=line, hoverinfo="skip", showlegend=False))
     for verdict, rows in table.groupby("verdict"):
         colour, symbol, size = _MARKS[verdict]
-        margins = ["" if np.isnan(ms) else f", margin {ms:+.0f} ms" for ms in rows["margin_ms"]]
+        margins = [", no margin" if np.isnan(ms) else f", margin {ms:+.0f} ms" for ms in rows["margin_ms"]]
         traces.append(
             _trace(
                 rows,

@@ -146,7 +146,8 @@ def run_fault(request: dict[str, Any] | None) -> Any:
     timed = replace(fault, clearing_s=request["clearing_ms"] / 1000)
     run = simulate(selection.study, timed, selection.point.points, FAULT_AT_S + request["span_s"])
     frames = replay_frames(run, fault.branch(selection.grid))
-    return outcome_banner(run, finding_of(selection, fault)), swing_figure(run), frames
+    banner = outcome_banner(run, finding_of(selection, fault), selection.study.settings.horizon_s)
+    return banner, swing_figure(run), frames
 
 
 clientside_callback(ClientsideFunction("replay", "load"), Input("fault-frames", "data"))

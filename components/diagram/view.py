@@ -96,7 +96,11 @@ class _Drawing:
         self.numbers: list[int] = grid.buses.number.tolist()
         self.svg = Element(
             "svg",
-            {"viewBox": f"0 0 {layout.width} {layout.height}", "aria-label": f"Diagram of {grid.title}"},
+            {
+                "viewBox": f"0 0 {layout.width} {layout.height}",
+                "style": f"max-width:{layout.width / 15:.0f}rem",  # or a small grid's labels would tower
+                "aria-label": f"Diagram of {grid.title}",
+            },
         )
         for branch, percent in enumerate(loading_percent(grid, self.flow)[0]):
             self._branch(branch, percent)
@@ -152,7 +156,7 @@ class _Drawing:
         # Rounded up, as in the list of violations, so that an overload never reads 100%.
         reading = f"{np.ceil(percent):.0f}%" if flowing else "" if on else "out"
         side: Side = self.layout.routes[name].label or ("right" if x0 == x1 else "below")
-        label(group, reading, middle, side, 7 if is_line else 10, "reading")
+        label(group, reading, middle, side, 10 if x0 == x1 else 7, "reading")
 
         title = f"{'Line' if is_line else 'Transformer'} {name}"
         if flowing:
