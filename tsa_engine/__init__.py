@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tsa_engine.assessment.levels import estimate_levels as estimate_levels
+    from tsa_engine.assessment.levels import level_scenarios as level_scenarios
     from tsa_engine.assessment.ranking import rank_contingencies as rank_contingencies
     from tsa_engine.assessment.tables import assess_scenarios as assess_scenarios
     from tsa_engine.assessment.verdicts import assess as assess
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
     from tsa_engine.simulation.study import Study as Study
     from tsa_engine.simulation.trajectory import Trajectory as Trajectory
     from tsa_engine.simulation.trajectory import simulate as simulate
+    from tsa_engine.training.stability_map import build_map as build_map
+    from tsa_engine.training.stability_map import extend_map as extend_map
 else:
     _MODULES = {
         "Contingency": "grid.contingencies",
@@ -41,6 +45,10 @@ else:
         "Trajectory": "simulation.trajectory",
         "assess": "assessment.verdicts",
         "assess_scenarios": "assessment.tables",
+        "build_map": "training.stability_map",
+        "estimate_levels": "assessment.levels",
+        "extend_map": "training.stability_map",
+        "level_scenarios": "assessment.levels",
         "load_grid": "grid.builtin",
         "rank_contingencies": "assessment.ranking",
         "read_contingencies": "formats.contingencies",

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tsa_engine.cli import faults, points
+from tsa_engine.cli import faults, levels, points
 from tsa_engine.errors import InputError
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tsa", description="Would the power system survive its next fault?")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for group in (faults, points):
+    for group in (faults, points, levels):
         group.add_commands(commands)
     return parser
 

@@ -20,7 +20,9 @@ def add_commands(commands: common.Commands) -> None:
         commands, "simulate", simulate, "Simulate one fault: angles, speeds, voltages."
     )
     parser.add_argument("--fault-bus", type=int, metavar="BUS", help="where the fault is, at 0.1 s")
-    parser.add_argument("--trip", type=_line, metavar="FROM-TO", help="the line that opens (default: none)")
+    parser.add_argument(
+        "--trip", type=line_ends, metavar="FROM-TO", help="the line that opens (default: none)"
+    )
     parser.add_argument("--circuit", help="which of several parallel lines opens")
     parser.add_argument(
         "--position",
@@ -68,7 +70,7 @@ def cct(arguments: argparse.Namespace) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _line(text: str) -> tuple[int, int]:
+def line_ends(text: str) -> tuple[int, int]:
     ends = re.fullmatch(r"\s*(\d+)\s*[-–]\s*(\d+)\s*", text)
     if not ends:
         raise argparse.ArgumentTypeError(f"{text!r} is not a line. Give its two buses, as in 16-17.")

@@ -80,12 +80,19 @@ class Datasets:
     study: Study
     folder: Path | None = None
 
-    def block(self, features: FeatureSet, seed: int, block: int) -> pd.DataFrame:
-        path = None
+    def _path(self, features: FeatureSet, seed: int, block: int) -> Path | None:
         if self.folder and features.worth_keeping:
-            path = self.folder / self.study.fingerprint / f"{features.name}-{seed}-{block}.parquet"
-            if path.exists():
-                return pd.read_parquet(path)
+            return self.folder / self.study.fingerprint / f"{features.name}-{seed}-{block}.parquet"
+        return None
+
+    def is_stored(self, features: FeatureSet, seed: int, block: int) -> bool:
+        path = self._path(features, seed, block)
+        return path is not None and path.exists()
+
+    def block(self, features: FeatureSet, seed: int, block: int) -> pd.DataFrame:
+        path = self._path(features, seed, block)
+        if path and path.exists():
+            return pd.read_parquet(path)
         points = block_points(self.study.grid, seed, block)
         frame = features.label_points(self.study, points, np.random.default_rng([seed, block]))
         frame["operating_point"] += block * POINTS_A_BLOCK

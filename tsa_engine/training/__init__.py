@@ -26,6 +26,7 @@ PREPARED = (
     "tri-ssae",
     "section-encoder",
     "image-cnn",
+    "stability-map",
 )
 
 
