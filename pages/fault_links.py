@@ -14,7 +14,12 @@ PATH = "/fault"
 
 
 def fault_href(selection: Selection, fault: Contingency) -> str:
-    return selection.href(PATH, bus=fault.fault_bus, trip=_trip_text(fault) or None, position=fault.position)
+    return selection.href(PATH, **fault_query(fault))
+
+
+def fault_query(fault: Contingency) -> dict[str, object]:
+    given = {"bus": fault.fault_bus, "trip": _trip_text(fault) or None, "position": fault.position}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _trip_text(fault: Contingency) -> str:
