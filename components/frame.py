@@ -29,6 +29,7 @@ def frame(grid_titles: dict[str, str]) -> html.Div:
             role="status",
             hidden=True,
         ),
+        html.Div(id="preparing", className="sw-preparing"),
         html.Button(
             icon("circle-half"),
             id="theme-switch",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from functools import cache
 
@@ -13,6 +14,7 @@ from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.trajectory import simulate
 from tsa_engine.workspace import Workspace
+from tsa_engine.workspace.preparation import is_prepared, prepare_job
 
 DEFAULT_GRID = "ieee39"
 
@@ -38,9 +40,21 @@ def study(grid_name: str) -> Study:
 
 
 def start() -> None:
-    """Open the workspace; then, in the background, warm the simulator and resume unfinished jobs."""
+    """Open the workspace; then, in the background, warm the simulator, resume jobs and prepare models."""
     workspace()
     threading.Thread(target=_warm, name="warm-simulator", daemon=True).start()
+
+
+def prepare_models(grid_name: str, retry: bool = False) -> None:
+    """Have the grid's missing models trained in the background, unless TSA_PREPARE is 0.
+
+    A preparation that was cancelled or has failed stays so, unless `retry` is given.
+    """
+    if os.environ.get("TSA_PREPARE") == "0" or is_prepared(workspace(), study(grid_name)):
+        return
+    job = workspace().jobs.find(prepare_job, grid=grid_name, size="quick")
+    if retry or job is None or job.state == "done":
+        workspace().jobs.submit(prepare_job, grid=grid_name, size="quick")
 
 
 def _warm() -> None:
@@ -49,6 +63,7 @@ def _warm() -> None:
         assess(default, OperatingPoints.base(default.grid))
         rank_contingencies(default)
         simulate(default, default.contingencies[0])
+        workspace().resume_jobs()
+        prepare_models(DEFAULT_GRID, retry=True)
     finally:
         warmed.set()
-    workspace().resume_jobs()

@@ -16,7 +16,7 @@ from dash import ClientsideFunction, Input, Output, State, callback, clientside_
 
 from components.cards import error_state
 from components.frame import frame, nav_links, point_chip
-from pages import engine
+from pages import engine, preparation
 from pages.selection import QUERY, SELECTION, URL, Selection, go_to
 from tsa_engine.errors import InputError
 from tsa_engine.workspace import BASE_POINT
@@ -30,6 +30,7 @@ def layout() -> html.Div:
             dcc.Store(id=QUERY),
             dcc.Store(id="shown"),
             dcc.Interval(id="warming-poll", interval=700, disabled=engine.warmed.is_set()),
+            *preparation.shell_parts(),
             frame(engine.grid_titles()),
         ]
     )

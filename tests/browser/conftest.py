@@ -24,7 +24,7 @@ def server(workspace_folder):
     with subprocess.Popen(
         [sys.executable, "-c", "import app; app.main()", "--port", "0"],
         cwd=Path(__file__).parents[2],
-        env=os.environ | {"TSA_WORKSPACE": str(workspace_folder)},
+        env=os.environ | {"TSA_WORKSPACE": str(workspace_folder), "TSA_PREPARE": "0"},
         stdout=subprocess.PIPE,
         text=True,
     ) as process:

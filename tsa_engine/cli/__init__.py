@@ -3,10 +3,11 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from tsa_engine.cli import faults, levels, points
+from tsa_engine.cli import faults, levels, models, points
 from tsa_engine.errors import InputError
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -30,19 +31,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tsa", description="Would the power system survive its next fault?")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for group in (faults, points, levels):
+    for group in (faults, points, models, levels):
         group.add_commands(commands)
     return parser
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from tsa_engine.formats.tables import check_writable, write_table
+    from tsa_engine.formats.tables import check_writable, write_frames, write_table
+
+    def write(table: Any, target: Any) -> None:
+        """A command gives a whole table, or yields it in parts."""
+        (write_frames if isinstance(table, Iterator) else write_table)(table, target)
 
     out = arguments.out
     if out is None:
         table = arguments.run(arguments)
         try:
-            write_table(table, sys.stdout.buffer)
+            write(table, sys.stdout.buffer)
             sys.stdout.flush()
         except OSError as error:
             # Python flushes standard output again on exit, which would fail aloud.
@@ -55,4 +60,4 @@ def _run(arguments: argparse.Namespace) -> None:
     inputs = [value for name, value in vars(arguments).items() if name != "out" and isinstance(value, Path)]
     if out.resolve() in map(Path.resolve, inputs):
         raise InputError(f"--out would overwrite the input file {out}. Choose another name.")
-    write_table(arguments.run(arguments), out)
+    write(arguments.run(arguments), out)

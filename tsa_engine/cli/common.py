@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -21,7 +21,10 @@ _NAMES_SHOWN = 8
 
 
 def add_command(
-    commands: Commands, name: str, run: Callable[[argparse.Namespace], pd.DataFrame], summary: str
+    commands: Commands,
+    name: str,
+    run: Callable[[argparse.Namespace], pd.DataFrame | Iterator[pd.DataFrame]],
+    summary: str,
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     parser.set_defaults(run=run)

@@ -24,6 +24,7 @@ LEAST_CLASS_SHARE = 0.3
 # Seeds that people type are small, so data that they generate never repeat a model's training data.
 TRAINING_SEED = 1_000_000_000
 TEST_SEED = 2_000_000_000
+MAX_SEED = TRAINING_SEED - 1
 
 Progress = Callable[[int, int, str], None]
 

@@ -8,6 +8,7 @@ import os
 import tempfile
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -95,9 +96,17 @@ class Models:
         return self.version(rows[0]["id"]) if rows else None
 
     def versions(self, method: str, grid: str) -> list[ModelVersion]:
-        """Newest first, stale ones included."""
+        """Newest first, stale ones included. One whose card is damaged is left out."""
         query = "SELECT id FROM models WHERE method = ? AND grid = ? ORDER BY rowid DESC"
-        return [self.version(row["id"]) for row in self._database.query(query, method, grid)]
+        versions = []
+        for row in self._database.query(query, method, grid):
+            with suppress(InputError):
+                versions.append(self.version(row["id"]))
+        return versions
+
+    def revision(self) -> int:
+        """Rises whenever any version is put in use."""
+        return self._database.query("SELECT coalesce(max(activation), 0) FROM models")[0][0]
 
     def version(self, version_id: str) -> ModelVersion:
         if not self._database.query("SELECT 1 FROM models WHERE id = ?", version_id):

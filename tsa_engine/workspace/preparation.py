@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tsa_engine.datasets.base import Datasets, Progress, quiet
+from tsa_engine.errors import InputError
 from tsa_engine.simulation.study import Study
 from tsa_engine.training import PREPARED, Request, Size, method
 from tsa_engine.workspace.jobs import Priority, task
@@ -49,7 +50,11 @@ def train(
 
 
 def prepare(workspace: Workspace, study: Study, size: Size = "quick", progress: Progress = quiet) -> None:
-    """Train whatever the study lacks at this size. A full model is never replaced by a quick one."""
+    """Train whatever the study lacks at this size. A full model is never replaced by a quick one.
+
+    A method that cannot be trained on this grid does not hold up the others; the error comes at the end.
+    """
+    failures = []
     for index, name in enumerate(PREPARED):
 
         def report(done: int, total: int, message: str, index: int = index, name: str = name) -> None:
@@ -57,11 +62,23 @@ def prepare(workspace: Workspace, study: Study, size: Size = "quick", progress: 
             progress(steps, len(PREPARED) * _STEPS, f"{method(name).TITLE}: {message}")
 
         if _is_missing(workspace, study, name, size):
-            train(workspace, study, name, size, progress=report)
+            try:
+                train(workspace, study, name, size, progress=report)
+            except InputError as error:
+                failures.append(f"{method(name).TITLE}: {error}")
+    if failures:
+        raise InputError("\n".join(failures))
+
+
+def is_prepared(workspace: Workspace, study: Study) -> bool:
+    return not any(_is_missing(workspace, study, name, "quick") for name in PREPARED)
 
 
 def _is_missing(workspace: Workspace, study: Study, name: str, size: Size) -> bool:
-    version = workspace.models.current(name, study.fingerprint)
+    try:
+        version = workspace.models.current(name, study.fingerprint)
+    except InputError:  # its card is damaged
+        return True
     return version is None or (size == "full" and version.size == "quick")
 
 

@@ -3,7 +3,7 @@
 from tsa_engine.formats.tables.limits import MAX_FILE_BYTES
 from tsa_engine.formats.tables.reader import read_table, table_from_frame
 from tsa_engine.formats.tables.table import Table, column_key
-from tsa_engine.formats.tables.writer import check_writable, table_bytes, write_table
+from tsa_engine.formats.tables.writer import check_writable, table_bytes, write_frames, write_table
 
 __all__ = [
     "MAX_FILE_BYTES",
@@ -13,5 +13,6 @@ __all__ = [
     "read_table",
     "table_bytes",
     "table_from_frame",
+    "write_frames",
     "write_table",
 ]

@@ -4,12 +4,16 @@ import io
 import os
 import re
 import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from tsa_engine.errors import InputError
 
@@ -37,15 +41,41 @@ def write_table(frame: pd.DataFrame, target: Path | str | BinaryIO) -> None:
     if not isinstance(target, Path | str):
         target.write(_csv(frame).encode())
         return
-    path = Path(target)
-    check_writable(path)
-    data, path = table_bytes(frame, path.suffix), path.resolve()
+    with _draft(Path(target)) as file:
+        file.write(table_bytes(frame, Path(target).suffix))
+
+
+def write_frames(frames: Iterable[pd.DataFrame], target: Path | BinaryIO) -> None:
+    """`write_table` for a table that comes in parts. CSV and Parquet hold only one part in memory."""
+    if not isinstance(target, Path):
+        for number, frame in enumerate(frames):
+            target.write(_csv(frame, with_header=not number).encode())
+        return
+    if target.suffix.lower() == ".xlsx":
+        write_table(pd.concat(frames), target)
+        return
+    with _draft(target) as file:
+        if target.suffix.lower() == ".csv":
+            write_frames(frames, file)
+            return
+        parts = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames if len(frame))
+        first = next(parts)
+        with pq.ParquetWriter(file, first.schema, use_dictionary=False) as writer:
+            for part in chain([first], parts):
+                writer.write_table(part)
+
+
+@contextmanager
+def _draft(target: Path) -> Iterator[BinaryIO]:
+    """A file that takes the target's place once it is complete."""
+    check_writable(target)
+    path = target.resolve()
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as file:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -87,14 +117,15 @@ def _guard(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _NEEDS_GUARD.match(value) else value
 
 
-def _csv(frame: pd.DataFrame) -> str:
+def _csv(frame: pd.DataFrame, with_header: bool = True) -> str:
     guarded = frame.copy(deep=False)
     for position, (_, values) in enumerate(frame.items()):
         if values.dtype.kind in "OU":
             # The csv module quotes only the line break that it ends rows with.
             cells = [_guard(re.sub("\r\n?", "\n", v)) if isinstance(v, str) else v for v in values]
             guarded.isetitem(position, pd.array(cells, object))
-    return guarded.to_csv(index=False, header=[_guard(h) for h in frame.columns], lineterminator="\n")
+    header = with_header and [_guard(h) for h in frame.columns]
+    return guarded.to_csv(index=False, header=header, lineterminator="\n")
 
 
 def _xlsx(frame: pd.DataFrame) -> bytes:

@@ -1,0 +1,77 @@
+"""Training as pages show it: progress, the wait for a model, stored versions and scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dash_bootstrap_components as dbc
+from dash import html
+
+from components.jobs import STATE_WORDS
+from tsa_engine.workspace import Job
+from tsa_engine.workspace.models import ModelVersion
+
+
+def training_progress(job: Job) -> html.Div:
+    """A bar while the job is active, and what it is doing or how it ended."""
+    words = STATE_WORDS[job.state]
+    if job.message:
+        words = job.message if job.active else f"{words}: {job.message}"
+    text = html.Span(words, className="sw-job-failed" if job.state == "failed" else "sw-note", title=words)
+    bar = dbc.Progress(value=job.done if job.state == "running" else 0, max=max(job.total, 1))
+    return html.Div([bar if job.active else None, text], className="sw-training", role="status")
+
+
+def versions_table(
+    versions: Sequence[ModelVersion],
+    current: ModelVersion | None,
+    fingerprint: str,
+    restore_id: Callable[[str], Any],
+) -> html.Div:
+    """Newest first. Only a version that fits the grid and settings in force can be restored."""
+
+    def status(version: ModelVersion) -> Any:
+        if version.fingerprint != fingerprint:
+            return html.Span("Stale", className="sw-stale", title="The grid or its settings have changed.")
+        if current and version.id == current.id:
+            return html.Strong("In use")
+        return html.Button("Restore", id=restore_id(version.id), className="btn btn-secondary btn-sm py-0")
+
+    rows = [
+        [status(v), v.created[:16].replace("T", " "), v.grid, v.size.capitalize(), v.seed, v.data]
+        for v in versions
+    ]
+    if not rows:
+        return html.Div("No version has been trained for this grid.", className="sw-note p-2")
+    return plain_table(["Status", "Trained, UTC", "Grid", "Size", "Seed", "Data"], rows, "sw-versions")
+
+
+def scores_table(rows: Sequence[dict[str, Any]]) -> html.Div:
+    """Rows of `learning.scoring.score`, each with its `model` and `test`."""
+
+    def rate(row: dict[str, Any], name: str, count: str) -> list[Any]:
+        return [f"{row[name]:.2%} ", html.Small(f"({row[count]:,})")]
+
+    return plain_table(
+        ["Model", "Test", "Accuracy (errors)", "Missed instability", "False alarms", "Uncertain"],
+        [
+            [
+                row["model"],
+                row["test"],
+                rate(row, "accuracy", "errors"),
+                rate(row, "missed", "missed_cases"),
+                rate(row, "false_alarms", "false_alarm_cases"),
+                rate(row, "uncertain", "uncertain_cases"),
+            ]
+            for row in rows
+        ],
+        "sw-scores",
+    )
+
+
+def plain_table(headers: Sequence[Any], rows: Sequence[Sequence[Any]], class_name: str = "") -> html.Div:
+    """A short table that needs no sorting."""
+    head = html.Thead(html.Tr([html.Th(header) for header in headers]))
+    body = html.Tbody([html.Tr([html.Td(cell) for cell in row]) for row in rows])
+    return html.Div(html.Table([head, body]), className=f"sw-plain-table {class_name}")

@@ -1,0 +1,145 @@
+"""Commands for data sets and models: `dataset`, `train`, `predict` and `prepare`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tsa_engine as tsa
+from tsa_engine.cli import common
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tsa_engine.datasets.base import Progress
+
+MAX_ROWS = 100_000_000
+_METHODS = "two-stage, two-stage-light, image-cnn or tri-ssae"
+
+
+def add_commands(commands: common.Commands) -> None:
+    parser = common.add_command(commands, "dataset", dataset, "Simulate labelled cases.")
+    parser.add_argument(
+        "--features", default="snapshot", metavar="SET", help="snapshot (the default), window or section"
+    )
+    parser.add_argument("--count", type=int, default=1000, metavar="N", help="how many rows (default: 1000)")
+    _add_seed(parser, "rows")
+
+    parser = common.add_command(
+        commands, "train", train, "Train a model, put it in use and print its scores."
+    )
+    parser.add_argument("method", metavar="METHOD", help=_METHODS)
+    _add_size(parser)
+    _add_seed(parser, "model")
+
+    parser = common.add_command(
+        commands, "predict", predict, "Give each row of a data set a model's verdict."
+    )
+    parser.add_argument("method", metavar="METHOD", help=_METHODS)
+    parser.add_argument("file", type=Path, metavar="FILE", help="a data set: CSV, xlsx or Parquet")
+
+    _add_size(common.add_command(commands, "prepare", prepare, "Train every model that a grid lacks."))
+
+
+def _add_size(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--size", choices=("quick", "full"), default="quick", help="how much to learn from (default: quick)"
+    )
+
+
+def _add_seed(parser: argparse.ArgumentParser, result: str) -> None:
+    parser.add_argument(
+        "--seed", type=_seed, default=0, help=f"the same seed gives the same {result} (default: 0)"
+    )
+
+
+def _seed(text: str) -> int:
+    from tsa_engine.datasets.base import MAX_SEED
+
+    if not (text.isdecimal() and int(text) <= MAX_SEED):
+        raise argparse.ArgumentTypeError(f"it must be a whole number from 0 to {MAX_SEED:,}")
+    return int(text)
+
+
+def dataset(arguments: argparse.Namespace) -> Iterator[pd.DataFrame]:
+    from tsa_engine.datasets.base import Datasets, feature_set
+
+    if not 1 <= arguments.count <= MAX_ROWS:
+        raise tsa.InputError(f"--count is {arguments.count}; it must lie between 1 and {MAX_ROWS:,}.")
+    features, study = feature_set(arguments.features), common.chosen_study(arguments)
+    columns = [*(feature.name for feature in features.features(study.grid)), "label", "operating_point"]
+    with progress_shown() as progress:
+        for frame in Datasets(study).stream(features, arguments.count, arguments.seed, progress):
+            yield frame[columns]
+
+
+def train(arguments: argparse.Namespace) -> pd.DataFrame:
+    import pandas as pd
+
+    from tsa_engine.workspace import Workspace, preparation
+
+    study = common.chosen_study(arguments)
+    with progress_shown() as progress:
+        version = preparation.train(
+            Workspace.open(), study, arguments.method, arguments.size, arguments.seed, progress
+        )
+    common.report(f"Version {version.id} is now in use for {version.grid}: {version.data}.")
+    return pd.DataFrame(version.scores["headline"])
+
+
+def predict(arguments: argparse.Namespace) -> pd.DataFrame:
+    from tsa_engine.training import method
+
+    module = method(arguments.method)
+    if not hasattr(module, "predict"):
+        raise tsa.InputError(f"{arguments.method} gives no verdicts on a table. Choose {_METHODS}.")
+    study, table = common.chosen_study(arguments), tsa.read_table(arguments.file)
+    return module.predict(fitting_model(study, arguments.method), study, table)
+
+
+def prepare(arguments: argparse.Namespace) -> pd.DataFrame:
+    import pandas as pd
+
+    from tsa_engine.training import PREPARED
+    from tsa_engine.workspace import Workspace, preparation
+
+    workspace, study = Workspace.open(), common.chosen_study(arguments)
+    with progress_shown() as progress:
+        preparation.prepare(workspace, study, arguments.size, progress)
+    versions = [vars(workspace.models.current(name, study.fingerprint)) for name in PREPARED]
+    return pd.DataFrame(versions, columns=["method", "id", "grid", "size", "seed", "created", "data"])
+
+
+def fitting_model(study: tsa.Study, name: str) -> Any:
+    """The model in use for the study. If none fits, this says so and trains a quick one."""
+    from tsa_engine.workspace import Workspace, preparation
+
+    workspace, grid = Workspace.open(), study.grid.name
+    version = workspace.models.current(name, study.fingerprint)
+    if version is None:
+        common.report(
+            f"The stored {name} model for {grid} is stale: it was made for other data. Training a quick one."
+            if workspace.models.versions(name, grid)
+            else f"There is no {name} model for {grid} yet. Training a quick one."
+        )
+        with progress_shown() as progress:
+            version = preparation.train(workspace, study, name, progress=progress)
+    common.report(f"Using the {version.size} {name} model {version.id}, trained {version.created}.")
+    return preparation.current_model(workspace, study, name)
+
+
+@contextmanager
+def progress_shown() -> Iterator[Progress]:
+    """One bar on standard error, which takes the name and the length of each step in turn."""
+    with common.progress_bar(1, "") as bar:
+        bar.bar_format, bar.miniters = "{desc} {percentage:3.0f}%|{bar}| {elapsed}", 0
+
+        def progress(done: int, total: int, message: str) -> None:
+            bar.desc, bar.total, bar.n = message, max(total, 1), done
+            bar.update(0)
+
+        yield progress
+        bar.n = bar.total

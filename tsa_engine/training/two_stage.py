@@ -1,0 +1,133 @@
+"""Training the two-stage CatBoost model on a grid's snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tsa_engine.datasets.channels import channels_of
+from tsa_engine.errors import InputError
+from tsa_engine.formats.tables import Table, column_key
+from tsa_engine.learning.guard import RangeGuard
+from tsa_engine.learning.scoring import Thresholds
+from tsa_engine.simulation.study import Study
+from tsa_engine.training import Request, Trained
+from tsa_engine.training.snapshot_cases import CaseSource, Examples
+from tsa_engine.training.snapshot_model import SnapshotModel
+from tsa_engine.training.snapshot_scores import Examination
+
+TITLE = "Two-stage CatBoost"
+INPUTS = 151
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Numbers of cases, then of trees."""
+
+    cases: int
+    screened: int  # measured for stage two, which takes those that stage one doubts
+    calibration: int
+    test: int
+    baseline: int
+    coarse_trees: int
+    fine_trees: int
+
+
+PLANS = {
+    "quick": Plan(12_000, 40_000, 10_000, 4_000, 8_000, 100, 300),
+    "full": Plan(60_000, 600_000, 60_000, 40_000, 60_000, 300, 2000),
+}
+
+
+def train(request: Request) -> Trained:
+    from tsa_engine.learning.two_stage import boost
+
+    def most_useful(examples: Examples) -> np.ndarray:
+        trees = PLANS[request.size].coarse_trees
+        trial = boost(
+            examples.features, examples.unstable, trees, 6, request.seed, request.progress, "Choosing inputs"
+        )
+        return np.argsort(-trial.feature_importances_, kind="stable")[:INPUTS]
+
+    return train_on(request, "Two stages", most_useful, with_baselines=True)
+
+
+def train_on(
+    request: Request, name: str, choose_inputs: Callable[[Examples], np.ndarray], with_baselines: bool
+) -> Trained:
+    """Simulate, fit both stages on the features that `choose_inputs` gives, calibrate and score."""
+    from tsa_engine.learning.two_stage import TwoStageCatBoost
+
+    grid, plan = request.study.grid, PLANS[request.size]
+    source = CaseSource(request.study, request.seed, request.progress)
+    examples = source.draw(plan.cases, "Simulating cases")
+    columns = np.sort(choose_inputs(examples))
+
+    def near_boundary(doubted: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        more = source.draw(
+            plan.screened, "Simulating cases near the boundary", lambda X: doubted(X[:, columns])
+        )
+        return more.features[:, columns], more.unstable
+
+    estimator = TwoStageCatBoost(plan.coarse_trees, plan.fine_trees, folds=2, random_state=request.seed)
+    estimator.fit(
+        examples.features[:, columns],
+        examples.unstable,
+        examples.operating_point,
+        more=near_boundary,
+        progress=request.progress,
+    )
+    held_out = source.draw(plan.calibration, "Calibrating")
+    p_unstable = estimator.decide(held_out.features[:, columns]).p_unstable
+    thresholds = [
+        Thresholds.calibrate(p_unstable[rows], held_out.unstable[rows])
+        for rows in (~held_out.had_blanks, held_out.had_blanks)
+    ]
+    guard = RangeGuard.fit(examples.features[~examples.had_blanks, : len(channels_of(grid).names)])
+    model = SnapshotModel(estimator, columns, source.imputer, guard, *thresholds)
+
+    examination = Examination(request, plan.test)
+    scores = examination.of_model(model, name)
+    if with_baselines:
+        scores["headline"] += examination.of_baselines(model, examples, plan.baseline)
+    data = (
+        f"{len(examples):,} simulated faults; stage two on {estimator.band_rows_:,} near the boundary; "
+        f"calibrated on {len(held_out):,} more"
+    )
+    return Trained(model, model.names(grid), data, scores)
+
+
+def load(folder: Path) -> SnapshotModel:
+    return SnapshotModel.load(folder)
+
+
+def predict(model: SnapshotModel, study: Study, table: Table) -> pd.DataFrame:
+    """A verdict for each row. Only measured channels are read; a blank cell is a lost channel."""
+    names = channels_of(study.grid).names
+    headers = {column_key(header): header for header in table.headers}
+    absent = [name for name in names if column_key(name) not in headers]
+    if absent:
+        raise InputError(
+            f"{table.name} lacks {len(absent)} of the {len(names)} snapshot channels of {study.grid.name}: "
+            f"{', '.join(absent[:6])}{', ...' * (len(absent) > 6)}. Check --grid. For a channel that was not "
+            "measured, add its column and leave it blank."
+        )
+    given, problems = [headers[column_key(name)] for name in names], table.problems()
+    switches = given[channels_of(study.grid).switches]
+    numbers = table.numbers(given, problems, optional=given, switches=switches)
+    judged = model.judge(study.grid, np.clip(numbers.to_numpy().T, -1e9, 1e9).astype(np.float32))
+    unread = problems.counts > 0
+    return pd.DataFrame(
+        {
+            "verdict": np.where(unread, "uncertain", judged.verdict),
+            "p_unstable": judged.p_unstable,
+            "decided_by": "model",
+            "stage": judged.stage,
+            "reason": np.where(unread, "invalid", judged.doubt),
+            "message": problems.messages(),
+        }
+    )

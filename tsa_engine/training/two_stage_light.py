@@ -1,0 +1,27 @@
+"""The light model: both stages trained again on the 30 inputs with the largest mean |SHAP|."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tsa_engine.training import Request, Trained
+from tsa_engine.training.snapshot_cases import Examples
+from tsa_engine.training.snapshot_model import SnapshotModel
+from tsa_engine.training.two_stage import load, predict, train_on
+
+__all__ = ["TITLE", "load", "predict", "train"]
+
+TITLE = "Light two-stage CatBoost"
+INPUTS = 30
+_RANKED_ON = 2000  # cases
+
+
+def train(request: Request) -> Trained:
+    full: SnapshotModel = request.model("two-stage")
+
+    def most_important(examples: Examples) -> np.ndarray:
+        sample = examples.features[:: max(len(examples) // _RANKED_ON, 1), full.columns]
+        importance = abs(full.estimator.contributions(sample)[:, :-1]).mean(axis=0)
+        return full.columns[np.argsort(-importance, kind="stable")[:INPUTS]]
+
+    return train_on(request, "Light model", most_important, with_baselines=False)
