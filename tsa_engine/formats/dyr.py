@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from tsa_engine.errors import InputError
+from tsa_engine.formats.text import decode
 from tsa_engine.grid.network import DynamicRecord
 
 MAX_FILE_BYTES = 20_000_000
@@ -22,7 +23,7 @@ def read_dyr(path: Path | str) -> tuple[DynamicRecord, ...]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path.name} is over the limit of {MAX_FILE_BYTES // 10**6} MB for dynamic data.")
-    return parse_dyr(data.decode("utf-8-sig", errors="replace"), path.name)
+    return parse_dyr(decode(data) or "", path.name)
 
 
 def parse_dyr(text: str, name: str) -> tuple[DynamicRecord, ...]:

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -15,8 +14,8 @@ from tsa_engine.errors import InputError
 from tsa_engine.formats.tables.header import ROWS_SEARCHED, IsColumn, find_header
 from tsa_engine.formats.tables.limits import check_shape
 from tsa_engine.formats.tables.sheet import Column, Sheet
+from tsa_engine.formats.text import decode
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _DELIMITERS = "\t;,|"  # a tie goes to the earlier, as a comma may also be a decimal mark
 _ONE_COLUMN = "\x1f"  # a delimiter that never occurs
 _HEAD_CHARACTERS = 2_000_000
@@ -65,12 +64,8 @@ def read_delimited(data: bytes, name: str, is_column: IsColumn | None) -> Sheet:
 
 
 def _decode(data: bytes, name: str) -> str:
-    # The default threshold takes a table that is mostly punctuation for noise, and the ranking
-    # can put valid UTF-8 second.
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
-    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    text = str(match).lstrip("\ufeff").rstrip("\x1a")
-    if match is None or re.search(r"^\0|[\x01-\x08]", text[:1000]):
+    text = decode(data)
+    if text is None or re.search(r"^\0|[\x01-\x08]", text[:1000]):
         raise InputError(f"{name} holds binary data, not a table. Give a CSV, xlsx or Parquet file.")
     if not re.search(r"[^\s,;]", text):
         raise InputError(f"{name} is empty.")

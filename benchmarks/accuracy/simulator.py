@@ -1,0 +1,105 @@
+"""The simulator against ANDES on fresh points and faults, and its short cuts against brute force.
+
+Needs the `peers` extra.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.peers import andes_run
+from tsa_engine import (
+    Contingency,
+    OperatingPoints,
+    Study,
+    assess,
+    load_grid,
+    rank_contingencies,
+    sample_points,
+)
+from tsa_engine import simulate as simulate_ours
+from tsa_engine.grid.powerflow import solve_power_flow
+from tsa_engine.simulation.cct import CctSearch
+
+SEED = 2027
+ANDES_STEP_S = 0.005
+
+
+def andes_holds(study: Study, point: OperatingPoints, fault: Contingency) -> bool | None:
+    """None where ANDES breaks down before it shows a loss."""
+    system = andes_run.build(study.grid, point, fault, ANDES_STEP_S, 5.1)
+    angles, peak_rad = system.GENROU.delta.a, 0.0
+
+    def watch(*_: object) -> None:
+        nonlocal peak_rad
+        peak_rad = max(peak_rad, np.ptp(system.dae.x[angles]))
+        system.TDS.busted |= peak_rad > 2 * np.pi
+
+    system.TDS.callpert = watch
+    finished = system.TDS.run(no_summary=True)
+    # After a bolted fault its Newton solver can also settle on a false solution with a dead bus.
+    if system.dae.y[system.Bus.v.a].min() < 1e-3 or not (finished or peak_rad > 2 * np.pi):
+        return None
+    return bool(peak_rad < 2 * np.pi)
+
+
+def against_andes(count: int) -> None:
+    study, rng = Study(load_grid("ieee39")), np.random.default_rng(SEED)
+    points = sample_points(study.grid, count, SEED, outage_share=0.5)
+    print(
+        "| Fault | Outages | Our CCT, ms | ANDES holds 2 ms below | ANDES is lost 3 ms above | Worst angle error |"
+    )
+    print("|---|---|---|---|---|---|")
+    for k in range(count):
+        point, ranking = points[k], rank_contingencies(study, points[k])
+        closed = [point.branch_on[0, study.faults.branch[row]] for row in ranking.index]
+        fault = study.contingencies[
+            rng.choice(ranking.index[(ranking.status == "ok") & (ranking.cct_s < 0.25) & closed])
+        ]
+        fault = replace(fault, position=round(rng.uniform(0.05, 0.95), 2)) if k % 2 else fault
+        cct_s = float(rank_contingencies(Study(study.grid, [fault]), point).cct_s[0])
+        below, above = (
+            andes_holds(study, point, replace(fault, clearing_s=cct_s + s)) for s in (-0.002, 0.003)
+        )
+        mild = replace(fault, clearing_s=round(cct_s / 2, 3))
+        theirs = andes_run.trajectory(andes_run.build(study.grid, point, mild, ANDES_STEP_S, 5.1))
+        ours = simulate_ours(study, mild, point).to_frame()
+        error_deg = max(
+            abs(np.interp(ours.time_s, theirs.time_s, theirs[name]) - ours[name]).max()
+            for name in theirs.filter(like="delta")
+        )
+        outages = (~point.branch_on).sum() + (~point.unit_on).sum()
+        lost = None if above is None else not above
+        print(
+            f"| {fault.name} | {outages} | {1e3 * cct_s:.0f} | {below} | {lost} | {error_deg:.2f}° |",
+            flush=True,
+        )
+
+
+def against_brute_force(name: str, count: int) -> None:
+    """Try every millisecond, on every contingency, up to the margin that `assess` reports."""
+    study = Study(load_grid(name))
+    points = sample_points(study.grid, count, SEED)
+    margins_s = assess(study, points).margin_s.to_numpy()
+    starts = study.system.start(points, solve_power_flow(study.grid, points))
+    wrong = runs = 0
+    for k in (margins_s > -study.settings.clearing_s).nonzero()[0]:
+        lasting_ms = np.arange(round(1e3 * (study.settings.clearing_s + margins_s[k])) + 1)
+        faults = study.faults[np.repeat(np.arange(len(study.faults)), len(lasting_ms))]
+        faults = faults.lasting(np.tile(lasting_ms, len(study.faults)) / 1e3)
+        wrong += CctSearch(study.system, starts[k], faults, 5.0).simulate(faults).lost.any()
+        runs += len(faults)
+    print(f"| `{name}` | {count} | {runs:,} | {wrong} |", flush=True)
+
+
+def main() -> None:
+    against_andes(12)
+    print("\n| Grid | Points | Runs | Points with a loss under the reported margin |\n|---|---|---|---|")
+    for name, count in (("ieee39", 120), ("ieee39-wind", 30), ("ieee9", 300)):
+        against_brute_force(name, count)
+
+
+if __name__ == "__main__":
+    main()
