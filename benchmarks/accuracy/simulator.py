@@ -48,9 +48,7 @@ def andes_holds(study: Study, point: OperatingPoints, fault: Contingency) -> boo
 def against_andes(count: int) -> None:
     study, rng = Study(load_grid("ieee39")), np.random.default_rng(SEED)
     points = sample_points(study.grid, count, SEED, outage_share=0.5)
-    print(
-        "| Fault | Outages | Our CCT, ms | ANDES holds 2 ms below | ANDES is lost 3 ms above | Worst angle error |"
-    )
+    print("| Fault | Outages | CCT, ms | ANDES holds 2 ms below | ANDES loses 3 ms above | Angle error |")
     print("|---|---|---|---|---|---|")
     for k in range(count):
         point, ranking = points[k], rank_contingencies(study, points[k])

@@ -117,9 +117,10 @@ def _raw(grid: Grid, point: OperatingPoints) -> str:
         f"{numbers[bus]},'1',1,1,1,{p_mw},{q_mvar},0,0,0,0,1,1,0"
         for bus, p_mw, q_mvar in zip(grid.loads.bus, point.load_p_mw[0], point.load_q_mvar[0], strict=True)
     ]
+    base_mva = np.where(units.is_wind, grid.base_mva, units.base_mva)
     generators = [
         f"{numbers[units.bus[u]]},'1',{point.unit_p_mw[0, u]},0,9999,-9999,{point.unit_vm_pu[0, u]},0,"
-        f"{grid.base_mva if units.is_wind[u] else units.base_mva[u]},0,{units.z_source_pu[u].imag},0,0,1,1,100,9999,0,1,1,0,1,0,1,0,1,0,1"
+        f"{base_mva[u]},0,{units.z_source_pu[u].imag},0,0,1,1,100,9999,0,1,1,0,1,0,1,0,1,0,1"
         for u in running
     ]
     lines, transformers = [], []

@@ -99,14 +99,11 @@ def main() -> None:
         ("DPsim", dpsim_s, "20×"),
         ("TOPS", tops_s, ""),
     ):
-        print(
-            f"| The same in {peer}, stepping only | {1e3 * peer_s:.1f} ms | {peer_s / fault_s:,.0f}× | {target} |"
-        )
+        print(f"| {peer}, stepping only | {1e3 * peer_s:.1f} ms | {peer_s / fault_s:,.0f}× | {target} |")
     print(f"| DPsim stepping {WHOLE_FAULTS} faults once each | {1e3 * WHOLE_FAULTS * dpsim_s:.0f} ms | | |")
     for what, ours_s in verdicts_s.items():
-        print(
-            f"| Verdict and worst CCT, {what} | {1e3 * ours_s:.1f} ms | {WHOLE_FAULTS * dpsim_s / ours_s:.0f}× | 10× |"
-        )
+        gain = WHOLE_FAULTS * dpsim_s / ours_s
+        print(f"| Verdict and worst CCT, {what} | {1e3 * ours_s:.1f} ms | {gain:.0f}× | 10× |")
     print(f"| All 70 CCTs of the base case | {1e3 * ranking_s:.0f} ms | | |")
     for what, gain in zip(("faults", "verdicts"), walls_s[0] / walls_s[1], strict=True):
         print(f"| Two cores against one, {what} | | {gain:.2f}× | 1.8× |")
