@@ -123,7 +123,7 @@ def levels_along(
 
 @dataclass(frozen=True)
 class Headroom:
-    """The least change of one key feature that takes the estimate up, and down; NaN if none on the map does."""
+    """The least change of one key feature that takes the estimate up, and down; NaN if there is none."""
 
     column: int
     to_higher: float

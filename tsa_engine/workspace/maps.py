@@ -8,10 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 from filelock import FileLock
+from pandas.api.types import is_datetime64_any_dtype
 
 from tsa_engine.datasets.base import Progress, quiet
 from tsa_engine.datasets.clearing import cct_from_margin
 from tsa_engine.grid.contingencies import Contingency
+from tsa_engine.grid.network import Grid
+from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.study import Study
 from tsa_engine.training import stability_map as method
 from tsa_engine.training.stability_map import StabilityMap, Thresholds
@@ -19,7 +22,7 @@ from tsa_engine.workspace.batches import StoredBatch
 from tsa_engine.workspace.jobs import Priority, task
 from tsa_engine.workspace.models import ModelVersion
 from tsa_engine.workspace.preparation import datasets
-from tsa_engine.workspace.workspace import Workspace
+from tsa_engine.workspace.workspace import StoredPoint, Workspace
 
 METHOD = "stability-map"
 _EXTENDED = "extended"  # as a size, it keeps `prepare` from replacing a map that holds the user's points
@@ -87,6 +90,20 @@ def add_batch(
         change["skipped"]["invalid"] = int((~readable).sum())
         change |= {"source": batch.name, "previous": old.id}
         return _store(workspace, study, choice, new, _EXTENDED, change=change)
+
+
+def points_before(workspace: Workspace, grid: Grid, point: StoredPoint, count: int) -> OperatingPoints:
+    """The readable points that precede this one in its batch or history: by time, if every row has one."""
+    none = point.points[:0]
+    if point.batch_id is None:
+        return none
+    batch = workspace.batches.get(grid, point.batch_id)
+    times = batch.labels().get("time")
+    timed = is_datetime64_any_dtype(times) and times.notna().all()
+    order = times.argsort(kind="stable").to_numpy() if timed else np.arange(batch.size)
+    earlier = order[: (order == int(point.id.partition("-")[2]) - 1).argmax()]
+    rows = earlier[batch.problems()[earlier] == ""][-count:].tolist()
+    return OperatingPoints.concatenate([none, *(batch.points(row, row + 1) for row in rows)])
 
 
 def _store(
