@@ -6,7 +6,9 @@ import argparse
 import errno
 import ipaddress
 import logging
+import pkgutil
 import socket
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -42,14 +44,17 @@ def create_app(loopback: bool = True) -> dash.Dash:
         title="Swingwatch",
         update_title="",
         use_pages=True,
-        pages_folder=str(ROOT / "pages"),
+        pages_folder="",
         assets_folder=str(ROOT / "assets"),
         external_stylesheets=STYLESHEETS,
         suppress_callback_exceptions=True,
     )
-    from pages import shell
-
-    app.layout = shell.layout
+    # Dash's own loader runs a page outside `sys.modules`, which breaks dataclasses and can run it twice.
+    for module in pkgutil.iter_modules([str(ROOT / "pages")], "pages."):
+        import_module(module.name)
+    for name, page in dash.page_registry.items():
+        page["layout"] = import_module(name).layout
+    app.layout = import_module("pages.shell").layout
     return app
 
 
