@@ -15,13 +15,17 @@
   function draw() {
     const diagram = byId("fault-diagram");
     if (!diagram || !frames) return;
-    const { time_s, angle_deg, vm_pu } = frames;
+    const { time_s, angle_deg, pe_mw, vm_pu } = frames;
     const next = Math.max(1, time_s.findIndex((time) => time >= now_s));
     const share = (now_s - time_s[next - 1]) / (time_s[next] - time_s[next - 1]);
     const at = (table, column) => table[next - 1][column] * (1 - share) + table[next][column] * share;
 
-    for (const unit of diagram.querySelectorAll(".unit")) {
-      if (angle_deg[0][unit.dataset.unit] === null) continue;
+    for (const unit of diagram.querySelectorAll(".unit:not(.out)")) {
+      if (angle_deg[0][unit.dataset.unit] === null) {
+        // A wind farm has no rotor angle.
+        unit.querySelector(".output").textContent = `${Math.round(at(pe_mw, unit.dataset.unit))} MW`;
+        continue;
+      }
       const angle = at(angle_deg, unit.dataset.unit);
       unit.style.setProperty("--ink", frames.unit_colours[unit.dataset.unit] ?? "");
       unit.querySelector(".needle").setAttribute("transform", `rotate(${angle})`);

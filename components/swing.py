@@ -122,6 +122,7 @@ def replay_frames(run: Trajectory, opened_branch: int | None) -> dict[str, Any]:
     return {
         "time_s": run.time_s[rows].round(6).tolist(),
         "angle_deg": run.delta_coi_deg[rows].round(1).tolist(),
+        "pe_mw": run.pe_mw[rows].round().tolist(),
         "vm_pu": run.vm_pu[rows].round(2).tolist(),
         "fault_at_s": run.fault_at_s,
         "cleared_at_s": run.cleared_at_s,

@@ -109,7 +109,7 @@ NEW_ENGLAND = Layout(
         "5-6": Route(205),
         "5-8": Route(145, label="left"),
         "6-7": Route(205, label="left"),
-        "6-11": Route(290, 460, 340, "above"),
+        "6-11": Route(288, 460, 346, "above"),
         "6-31": Route(270, label="left"),
         "7-8": Route(205, label="left"),
         "8-9": Route(130, 564, 70),

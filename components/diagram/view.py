@@ -27,6 +27,9 @@ class Colours:
     buses: Mapping[int, str] = field(default_factory=dict)
     units: Mapping[int, str] = field(default_factory=dict)
     branches: Mapping[int, str] = field(default_factory=dict)
+    # Text in place of a unit's output and of a branch's loading.
+    unit_readings: Mapping[int, str] = field(default_factory=dict)
+    branch_readings: Mapping[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -156,7 +159,8 @@ class _Drawing:
         # Rounded up, as in the list of violations, so that an overload never reads 100%.
         reading = f"{np.ceil(percent):.0f}%" if flowing else "" if on else "out"
         side: Side = self.layout.routes[name].label or ("right" if x0 == x1 else "below")
-        label(group, reading, middle, side, 10 if x0 == x1 else 7, "reading")
+        shown = self.colours.branch_readings.get(branch, reading)
+        label(group, shown, middle, side, 10 if x0 == x1 else 8, "reading")
 
         title = f"{'Line' if is_line else 'Transformer'} {name}"
         if flowing:
@@ -193,7 +197,8 @@ class _Drawing:
         centre = symbols.step((x, bar.y), side, 10 + symbols.UNIT_RADIUS)
         symbols.wire(group, [(x, bar.y), centre], "outline")
         symbols.generator(group, centre, units.is_wind[unit])
-        label(group, f"{p_mw:.0f} MW" if on else "out", centre, label_side, symbols.UNIT_RADIUS + 5, "output")
+        shown = self.colours.unit_readings.get(unit, f"{p_mw:.0f} MW" if on else "out")
+        label(group, shown, centre, label_side, symbols.UNIT_RADIUS + 5, "output")
 
     def _bus(self, bus: int) -> None:
         buses, number = self.grid.buses, self.numbers[bus]

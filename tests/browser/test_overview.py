@@ -116,7 +116,7 @@ def test_a_click_on_the_trend_selects_that_point_and_hides_the_old_verdict_meanw
         else:
             route.continue_()
 
-    page.route("**/_dash-update-component", hold_the_verdict)
+    page.route(re.compile("_dash-update-component"), hold_the_verdict)
     box = page.locator("#trend .scatterlayer .point").first.bounding_box()  # traces are in order of name
     with page.expect_request(lambda request: "overview-verdict" in (request.post_data or "")):
         page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
@@ -127,8 +127,6 @@ def test_a_click_on_the_trend_selects_that_point_and_hides_the_old_verdict_meanw
     expect(page).to_have_url(re.compile(f"point={batch.id}-2$"))
     expect(verdict).to_be_hidden()
     expect(page.locator("#ranking .ag-row:visible")).to_have_count(0)
-    while not held:
-        page.wait_for_timeout(20)
     held[0].continue_()
     expect(verdict).to_have_text("Insecure")
     expect(verdict).to_be_visible()
