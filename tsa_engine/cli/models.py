@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tsa_engine as tsa
-from tsa_engine.cli import common
+from tsa_engine.cli import common, own_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,12 +34,14 @@ def add_commands(commands: common.Commands) -> None:
     parser.add_argument("method", metavar="METHOD", help=_METHODS)
     _add_size(parser)
     _add_seed(parser, "model")
+    own_table.add_train_options(parser)
 
     parser = common.add_command(
         commands, "predict", predict, "Give each row of a data set a model's verdict."
     )
     parser.add_argument("method", metavar="METHOD", help=_METHODS)
     parser.add_argument("file", type=Path, metavar="FILE", help="a data set: CSV, xlsx or Parquet")
+    parser.add_argument("--model", metavar="ID", help="a stored model (default: the one that fits the file)")
 
     _add_size(common.add_command(commands, "prepare", prepare, "Train every model that a grid lacks."))
 
@@ -81,6 +83,8 @@ def train(arguments: argparse.Namespace) -> pd.DataFrame:
 
     from tsa_engine.workspace import Workspace, preparation
 
+    if own_table.is_asked_for(arguments):
+        return own_table.train(arguments)
     study = common.chosen_study(arguments)
     with progress_shown() as progress:
         version = preparation.train(
@@ -92,12 +96,27 @@ def train(arguments: argparse.Namespace) -> pd.DataFrame:
 
 def predict(arguments: argparse.Namespace) -> pd.DataFrame:
     from tsa_engine.training import method
+    from tsa_engine.workspace import Workspace
+    from tsa_engine.workspace.own_tables import NO_GRID
 
     module = method(arguments.method)
     if not hasattr(module, "predict"):
         raise tsa.InputError(f"{arguments.method} gives no verdicts on a table. Choose {_METHODS}.")
-    study, table = common.chosen_study(arguments), tsa.read_table(arguments.file)
-    return module.predict(fitting_model(study, arguments.method), study, table)
+    models, table = Workspace.open().models, tsa.read_table(arguments.file)
+    version = (
+        models.version(arguments.model) if arguments.model else own_table.fitting_version(arguments, table)
+    )
+    if version and version.method != arguments.method:
+        raise tsa.InputError(f"Model {version.id} is a {version.method} model, not {arguments.method}.")
+    if version and version.grid == NO_GRID:
+        return own_table.predict(version, table)
+    study = common.chosen_study(arguments)
+    if version is None:
+        return module.predict(fitting_model(study, arguments.method), study, table)
+    if version.fingerprint != study.fingerprint:
+        raise tsa.InputError(f"Model {version.id} was made for {version.grid}, with other data or settings.")
+    common.report(f"Using the {version.size} {version.method} model {version.id}, trained {version.created}.")
+    return module.predict(models.load(version, module.load), study, table)
 
 
 def prepare(arguments: argparse.Namespace) -> pd.DataFrame:

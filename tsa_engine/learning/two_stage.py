@@ -18,6 +18,7 @@ from tsa_engine.compiled import free_threads, thread_count
 from tsa_engine.errors import InputError
 from tsa_engine.learning.guard import RangeGuard
 from tsa_engine.learning.scoring import Thresholds, split_by_group
+from tsa_engine.learning.tree_shap import tree_shap
 
 if TYPE_CHECKING:
     from catboost import CatBoostClassifier
@@ -149,15 +150,11 @@ class TwoStageCatBoost(ClassifierMixin, BaseEstimator):
 
     def contributions(self, X: Any) -> np.ndarray:
         """Tree-SHAP values of each row's deciding stage, then its base value. They sum to its log-odds."""
-        from catboost import Pool
-
         X = self._matrix(X)
         stage, values = self.decide(X).stage, np.empty((len(X), X.shape[1] + 1))
         for number in np.unique(stage):
             rows = stage == number
-            values[rows] = self.stages_[number].get_feature_importance(
-                Pool(X[rows]), type="ShapValues", thread_count=thread_count()
-            )
+            values[rows] = tree_shap(self.stages_[number], X[rows])
         return values
 
     def save(self, folder: Path) -> None:
@@ -221,7 +218,7 @@ def boost(
         raise InputError("One outcome is too rare to learn from: a held-out part took all of its cases.")
     if not (np.fmax.reduce(X) > np.fmin.reduce(X)).any():
         raise InputError("No input column varies, so there is nothing to learn from.")
-    reporter = _Reporter(progress, trees, message)
+    reporter = Reporter(progress, trees, message)
     model = CatBoostClassifier(
         iterations=trees,
         depth=depth,
@@ -247,7 +244,7 @@ def log_odds(model: CatBoostClassifier, X: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class _Reporter:
+class Reporter:
     """CatBoost wraps what a callback raises in an error of its own, so that is kept and raised afterwards."""
 
     progress: Progress | None

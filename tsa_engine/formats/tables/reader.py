@@ -36,7 +36,7 @@ def read_table(
         name, data = name or "The file", source
     else:
         name = name or Path(source).name
-        data = _read_file(Path(source), name)
+        data = read_file(Path(source), name)
     check_bytes(name, len(data))
     for signature, kind in _OTHER_KINDS.items():
         if data.startswith(signature):
@@ -54,7 +54,7 @@ def table_from_frame(frame: pd.DataFrame, name: str = "The table") -> Table:
     return _tidy(_frame_sheet(frame), name)
 
 
-def _read_file(path: Path, name: str) -> bytes:
+def read_file(path: Path, name: str) -> bytes:
     try:
         check_bytes(name, path.stat().st_size)
         return path.read_bytes()

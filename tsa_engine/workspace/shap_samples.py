@@ -1,0 +1,28 @@
+"""The cases behind a fault model's global importance: simulated and explained once for each version."""
+
+from __future__ import annotations
+
+from filelock import FileLock
+
+from tsa_engine.datasets.base import Datasets
+from tsa_engine.datasets.snapshot import FEATURES
+from tsa_engine.learning.tree_shap import SAMPLE_CASES, ShapSample
+from tsa_engine.simulation.study import Study
+from tsa_engine.training.two_stage import load
+from tsa_engine.workspace.models import ModelVersion
+from tsa_engine.workspace.workspace import Workspace
+
+_SEED = 0  # training data start at TRAINING_SEED
+
+
+def fault_sample(workspace: Workspace, study: Study, version: ModelVersion) -> ShapSample:
+    folder = workspace.folder / "explanations" / version.id
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            model, draft = workspace.models.load(version, load), folder.with_suffix(".partial")
+            cases = model.inputs(study.grid, Datasets(study).frame(FEATURES, 4 * SAMPLE_CASES, _SEED))
+            draft.mkdir(exist_ok=True)
+            ShapSample.of(cases, model.estimator.contributions).save(draft)
+            draft.rename(folder)
+    return ShapSample.load(folder)
