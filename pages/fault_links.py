@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from pages.selection import Selection
 from tsa_engine.errors import InputError
-from tsa_engine.grid.contingencies import Contingency
+from tsa_engine.grid.contingencies import LONGEST_FAULT_S, Contingency
 
 PATH = "/fault"
 
@@ -41,6 +41,14 @@ def read_fault(query: Mapping[str, str]) -> Contingency | None:
     if line is None:
         raise InputError(f"The address gives the line as “{trip or ''}”; write it like 16-17.")
     return Contingency(int(bus or line[1]), int(line[1]), int(line[2]), line[3], position)
+
+
+def read_clearing_ms(query: Mapping[str, str], default_s: float) -> int:
+    clearing_ms = read_number(query, "clearing_ms")
+    clearing_ms = round(1000 * default_s if clearing_ms is None else clearing_ms)
+    if not 0 <= clearing_ms <= 1000 * LONGEST_FAULT_S:
+        raise InputError(f"The clearing time must lie between 0 and {1000 * LONGEST_FAULT_S:g} ms.")
+    return clearing_ms
 
 
 def read_number(query: Mapping[str, str], name: str) -> float | None:

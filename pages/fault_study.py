@@ -18,11 +18,11 @@ from components.charts import graph
 from components.diagram import diagram, legend
 from components.fault_form import NO_LINE, OWN_FAULT, fault_form, replay_controls
 from components.swing import outcome_banner, replay_frames, swing_figure
-from pages.fault_links import PATH, fault_href, read_fault, read_number
+from pages.fault_links import PATH, fault_href, read_clearing_ms, read_fault, read_number
 from pages.results import deciding_fault, finding_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
 from tsa_engine.errors import InputError
-from tsa_engine.grid.contingencies import LONGEST_FAULT_S, Contingency
+from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.simulation.screening import FOLLOW_TO_S
 from tsa_engine.simulation.trajectory import FAULT_AT_S, simulate
 
@@ -56,10 +56,7 @@ def _study(selection: Selection, fault: Contingency, query: dict[str, str]) -> l
     # A listed fault may have a clearing time of its own.
     fault = next((listed for listed in study.contingencies if listed.name == fault.name), fault)
     finding = finding_of(selection, fault)
-    clearing_ms = read_number(query, "clearing_ms")
-    clearing_ms = round(1000 * finding["clearing_s"] if clearing_ms is None else clearing_ms)
-    if not 0 <= clearing_ms <= 1000 * LONGEST_FAULT_S:
-        raise InputError(f"The clearing time must lie between 0 and {1000 * LONGEST_FAULT_S:g} ms.")
+    clearing_ms = read_clearing_ms(query, finding["clearing_s"])
     spans_s = (study.settings.horizon_s, FOLLOW_TO_S)
     span_s = read_number(query, "span_s")
     if span_s is None:
