@@ -111,7 +111,8 @@ def train_on(request: Request, sections: pd.DataFrame, plan: Plan) -> Trained:
     regressor = fit_regressor(request, fitting[inputs].to_numpy(), _margin_ms(fitting), plan)
     is_switch = {q.name: q.is_switch for q in quantities(grid).values() if q.name in sections}
     switch = np.array(list(is_switch.values()))
-    familiarity = Familiarity.fit(fitting[list(is_switch)].to_numpy(), switch, ~switch)
+    watched = fitting[list(is_switch)].to_numpy()
+    familiarity = Familiarity.fit(watched, switch, ~switch, barred=watched[:0])
     sample = ShapSample.of(held_out[inputs], partial(tree_shap, regressor))
     model = MarginModel(regressor, inputs, list(is_switch), familiarity, np.inf, sample)
 
