@@ -1,0 +1,123 @@
+"""Training the image classifier on a grid's fault windows, and asking it about a table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tsa_engine.compiled import thread_count
+from tsa_engine.datasets import pmu
+from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED, Progress
+from tsa_engine.datasets.window import Layout, layout_of
+from tsa_engine.learning.image_cnn import ImageCnn
+from tsa_engine.learning.scoring import score
+from tsa_engine.simulation.study import Study
+from tsa_engine.training import Request, Trained
+from tsa_engine.training.window_cases import calibrate, simulate_examples, unseen_traces
+from tsa_engine.training.window_model import WindowModel
+
+TITLE = "Image CNN"
+CALIBRATION_SEED = TRAINING_SEED + 500_000_000
+_USUAL_CHANNELS = 60  # a larger grid gets fewer cases, in the same memory
+
+
+@dataclass(frozen=True)
+class Plan:
+    cases: int
+    calibration: int
+    test: int
+    bypass_width: int
+    conv_steps: int
+    steps: int
+
+
+PLANS = {
+    "quick": Plan(45_000, 8_000, 4_000, 96, 400, 1200),
+    "full": Plan(750_000, 50_000, 40_000, 160, 2500, 18_000),
+}
+
+
+def train(request: Request) -> Trained:
+    study, plan, progress = request.study, PLANS[request.size], request.progress
+    layout = layout_of(study.grid)
+    network = ImageCnn(
+        bypass_width=plan.bypass_width,
+        conv_steps=plan.conv_steps,
+        steps=plan.steps,
+        threads=thread_count(),
+        seed=request.seed,
+    )
+    count = plan.cases * _USUAL_CHANNELS // max(len(layout.rows), _USUAL_CHANNELS)
+    model = learn(study, layout, network, count, plan.calibration, request.seed, progress)
+    data = f"{count:,} simulated faults, most near their CCT; calibrated on {plan.calibration:,} more"
+    scores = {"headline": examine(model, study, layout, plan.test, progress)}
+    return Trained(model, [row.name for row in layout.rows], data, scores)
+
+
+def learn(
+    study: Study,
+    layout: Layout,
+    network: ImageCnn,
+    count: int,
+    calibration: int,
+    seed: int,
+    progress: Progress,
+) -> WindowModel:
+    """Simulate cases, fit the network to them, and calibrate it on others."""
+    examples = simulate_examples(study, layout, network, count, TRAINING_SEED + seed, progress)
+    network.fit_inputs(examples.inputs, examples.unstable, examples.margin, progress)
+    thresholds = calibrate(study, layout, network, calibration, CALIBRATION_SEED + seed, progress)
+    return WindowModel(network, examples.guard, *thresholds)
+
+
+def examine(
+    model: WindowModel, study: Study, layout: Layout, count: int, progress: Progress
+) -> list[dict[str, Any]]:
+    """Scores on the test cases as simulated and as a slow, noisy PMU sees them, beside a plain rule."""
+    rng, noise = np.random.default_rng(TEST_SEED), pmu.noise_of(study.grid, layout)
+    parts = []
+    for traces, frame in unseen_traces(
+        study, layout, count, TEST_SEED, lambda a, b, _: progress(a, b, "Scoring")
+    ):
+        images = traces.images()
+        exact = model.judge(images)
+        field = model.judge(pmu.frame_images(pmu.frames(traces, 30, noise, rng)), recorded=True)
+        rule = spread_deg(layout, images) > RULE_DEG
+        parts.append(
+            (
+                frame.label == "unstable",
+                exact.p_unstable,
+                exact.verdict,
+                field.p_unstable,
+                field.verdict,
+                rule,
+            )
+        )
+    unstable, p_exact, exact_verdict, p_field, field_verdict, rule = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
+    return [
+        {"model": TITLE, "test": "Unseen cases", **score(p_exact, unstable, exact_verdict)},
+        {
+            "model": TITLE,
+            "test": "Unseen cases, 30 noisy frames a second",
+            **score(p_field, unstable, field_verdict),
+        },
+        {"model": f"Rule: angles {RULE_DEG}° apart", "test": "Unseen cases", **score(rule * 1.0, unstable)},
+    ]
+
+
+RULE_DEG = 130
+
+
+def spread_deg(layout: Layout, images: np.ndarray) -> np.ndarray:
+    """The widest angle between two machines as each window ends."""
+    angles_deg = images[:, layout.region == "delta", -1]
+    return angles_deg.max(axis=1, initial=0) - angles_deg.min(axis=1, initial=0)
+
+
+def load(folder: Path) -> WindowModel:
+    return WindowModel.load(folder)
