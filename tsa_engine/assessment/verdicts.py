@@ -11,7 +11,7 @@ import pandas as pd
 
 from tsa_engine.compiled import free_threads, parallel_map
 from tsa_engine.grid.points import OperatingPoints
-from tsa_engine.grid.powerflow import beyond_capacity, solve_power_flow, violations
+from tsa_engine.grid.powerflow import PowerFlow, beyond_capacity, solve_power_flow, violations
 from tsa_engine.simulation.runs import RETRY_REFINEMENT
 from tsa_engine.simulation.screening import FOLLOW_TO_S, VERDICT_AND_REASON, Finding, Screening
 from tsa_engine.simulation.study import Study
@@ -42,15 +42,15 @@ def assess(study: Study, points: OperatingPoints) -> pd.DataFrame:
     rounds = math.ceil(len(points) * max(len(study.faults), 1) / _FAULTS_A_CHUNK / free_threads())
     chunks = np.array_split(np.arange(len(points)), max(min(rounds * free_threads(), len(points)), 1))
     results = parallel_map(lambda chunk: _assess_chunk(study, points[chunk]), chunks)
-    return _frame([row for rows in results for row in rows])
+    return verdict_frame([row for rows in results for row in rows])
 
 
 def unassessed(verdict: str, messages: Iterable[str]) -> pd.DataFrame:
     """Rows like those of `assess` for points that never reached the simulator."""
-    return _frame([{"verdict": verdict, "decided_by": "", "message": message} for message in messages])
+    return verdict_frame([{"verdict": verdict, "decided_by": "", "message": message} for message in messages])
 
 
-def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+def verdict_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     frame = pd.DataFrame([_BLANK | row for row in rows], columns=list(_BLANK))
     return frame.astype(dict.fromkeys(("cct_s", "margin_s", "slack_mw"), float))
 
@@ -63,10 +63,12 @@ def _assess_chunk(study: Study, points: OperatingPoints) -> list[dict[str, Any]]
     return rows
 
 
-def check_points(study: Study, points: OperatingPoints) -> tuple[list[dict[str, Any]], np.ndarray, Starts]:
+def check_points(
+    study: Study, points: OperatingPoints, flow: PowerFlow | None = None
+) -> tuple[list[dict[str, Any]], np.ndarray, Starts]:
     """What the steady state says of each point; which points go on to be simulated; and their starts."""
     grid = study.grid
-    flow = solve_power_flow(grid, points)
+    flow = solve_power_flow(grid, points) if flow is None else flow
     rows: list[dict[str, Any]] = [
         {"slack_mw": slack_mw, "violations": text}
         for slack_mw, text in zip(flow.slack_mw.round(3).tolist(), violations(grid, flow), strict=True)

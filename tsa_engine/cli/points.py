@@ -12,6 +12,8 @@ from tsa_engine.cli import common
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tsa_engine.assessment.screen import Screen
+
 
 def add_commands(commands: common.Commands) -> None:
     parser = common.add_command(commands, "sample", sample, "Draw plausible operating points at random.")
@@ -28,6 +30,9 @@ def add_commands(commands: common.Commands) -> None:
         type=common.number,
         metavar="SECONDS",
         help="a smaller margin is marginal (default: 0.02)",
+    )
+    parser.add_argument(
+        "--fast", action="store_true", help="let the screening model decide the rows that it is sure of"
     )
 
 
@@ -52,8 +57,24 @@ def sample(arguments: argparse.Namespace) -> pd.DataFrame:
 def assess(arguments: argparse.Namespace) -> pd.DataFrame:
     study = common.chosen_study(arguments)
     scenarios = common.read_and_report(study.grid, arguments.file)
+    screen = _screening_model(study) if arguments.fast else None
     with common.progress_bar(len(scenarios), "points") as bar:
-        results = tsa.assess_scenarios(study, scenarios, bar.update)
+        results = tsa.assess_scenarios(study, scenarios, bar.update, screen)
+    if screen:
+        by_model = (results["decided_by"] == "model").sum()
+        common.report(f"The model decided {by_model:,} of {len(results):,} rows; see decided_by.")
     counts = ", ".join(f"{count} {verdict}" for verdict, count in results["verdict"].value_counts().items())
     common.report(f"{counts}. Judged on stability only, {len(study.contingencies)} contingencies.")
     return results
+
+
+def _screening_model(study: tsa.Study) -> Screen | None:
+    from tsa_engine.workspace import Workspace, preparation
+
+    screen = preparation.current_model(Workspace.open(), study, "tri-ssae")
+    if screen is None:
+        common.report(
+            "No screening model fits this grid, dynamics, contingency list and settings, so every row is "
+            "simulated. `tsa train tri-ssae` trains one for a grid's own list and settings."
+        )
+    return screen

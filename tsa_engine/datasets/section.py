@@ -76,6 +76,11 @@ def measure_sections(grid: Grid, points: OperatingPoints, flow: PowerFlow) -> pd
     return pd.DataFrame(np.column_stack(columns), columns=[f.name for f in section_features(grid)])
 
 
+def section_inputs(grid: Grid, sections: pd.DataFrame) -> np.ndarray:
+    """The features alone, of a table that may hold outcomes too."""
+    return sections[[feature.name for feature in section_features(grid)]].to_numpy()
+
+
 def label_sections(study: Study, points: OperatingPoints, _rng: object = None) -> pd.DataFrame:
     """Features and outcomes of each point that can be simulated. `label` is `unstable` for an insecure one.
 

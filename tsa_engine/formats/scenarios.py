@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ __all__ = [
     "scenario_frame",
     "scenario_template",
     "scenarios_from_frame",
+    "scenarios_from_table",
 ]
 
 # What an assessment adds to a table. In an input they are stale.
@@ -49,6 +51,8 @@ RESULT_COLUMNS = (
     "deciding_contingency",
 )
 _RESULT_KEYS = {column_key(name) for name in RESULT_COLUMNS}
+# What a data set of sections holds beside its scenario table.
+_SOLVED = re.compile(r"(qe|vm|va|flow|case)_\w+|(demand|losses)_mw")
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "合计", "总计")
 _REFUSALS_SHOWN = 20
 
@@ -94,11 +98,11 @@ class Scenarios:
 def read_scenarios(grid: Grid, source: bytes | Path | str, name: str | None = None) -> Scenarios:
     """Read a scenario table. A bad header raises `InputError`; a bad row only gets its problem noted."""
     known = quantities(grid)
-    return _from_table(grid, read_table(source, name, lambda header: column_key(header) in known))
+    return scenarios_from_table(grid, read_table(source, name, lambda header: column_key(header) in known))
 
 
 def scenarios_from_frame(grid: Grid, frame: pd.DataFrame) -> Scenarios:
-    return _from_table(grid, table_from_frame(frame))
+    return scenarios_from_table(grid, table_from_frame(frame))
 
 
 def scenario_frame(grid: Grid, points: OperatingPoints) -> pd.DataFrame:
@@ -119,7 +123,7 @@ def scenario_template(grid: Grid) -> pd.DataFrame:
     return pd.concat([pd.DataFrame({"scenario": ["Base case"]}), base.drop(columns=following)], axis=1)
 
 
-def _from_table(grid: Grid, table: Table) -> Scenarios:
+def scenarios_from_table(grid: Grid, table: Table) -> Scenarios:
     used, label_headers, others = _sort_headers(grid, table)
     problems = table.problems()
     given = _read_quantities(table, used, problems)
@@ -144,6 +148,9 @@ def _sort_headers(grid: Grid, table: Table) -> tuple[dict[str, Quantity], dict[s
     known = quantities(grid)
     used, others, suspects, refusals = {}, [], [], []
     header_of: dict[str, str] = {}
+    # Once every quantity has its column, a solved voltage or flow cannot have been meant as a setting.
+    given = {known[key].name for key in map(column_key, table.headers) if key in known}
+    complete = given >= {quantity.name for quantity in known.values()} - {LOAD_SCALE}
     for header in table.headers:
         key = column_key(header)
         if key in known or key in ("scenario", "time"):
@@ -152,6 +159,8 @@ def _sort_headers(grid: Grid, table: Table) -> tuple[dict[str, Quantity], dict[s
                 refusals.append(f"Columns {first} and {header} both give {name}. Remove one.")
             if key in known:
                 used[header] = known[key]
+        elif complete and _SOLVED.fullmatch(header):
+            others.append(header)
         elif key not in _RESULT_KEYS and looks_like_quantity(header):
             suspects.append(header)
         else:

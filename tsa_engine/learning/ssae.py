@@ -21,7 +21,7 @@ _ROWS_A_CHUNK = 2048
 _HUBER_WIDTH = 0.05  # in standard deviations of the target
 
 
-def _quiet(_done: int, _total: int, _message: str) -> None:
+def quiet(_done: int, _total: int, _message: str) -> None:
     pass
 
 
@@ -56,7 +56,7 @@ class SSAE(BaseEstimator):
     threads: int = 1
     seed: int = 0
 
-    def pretrain(self, x: np.ndarray, progress: Progress = _quiet) -> Self:
+    def pretrain(self, x: np.ndarray, progress: Progress = quiet) -> Self:
         """Learn the scaling and each layer from unlabelled rows, forgetting whatever was learned before."""
         import torch
 
@@ -180,7 +180,7 @@ class SSAEClassifier(ClassifierMixin, SSAE):
     """The encoder under a softmax, fine-tuned on cross-entropy."""
 
     def fit(
-        self, x: np.ndarray, y: np.ndarray, unlabelled: np.ndarray | None = None, progress: Progress = _quiet
+        self, x: np.ndarray, y: np.ndarray, unlabelled: np.ndarray | None = None, progress: Progress = quiet
     ) -> Self:
         """`unlabelled` rows join `x` for pre-training. A warm start keeps the classes of the first fit."""
         import torch
@@ -211,7 +211,7 @@ class SSAERegressor(RegressorMixin, SSAE):
         y: np.ndarray,
         unlabelled: np.ndarray | None = None,
         weight: np.ndarray | float = 1.0,
-        progress: Progress = _quiet,
+        progress: Progress = quiet,
     ) -> Self:
         """`y` is (row, head), with NaN where a target is unknown. `weight` broadcasts against it.
 
