@@ -69,7 +69,7 @@ def train(arguments: argparse.Namespace) -> pd.DataFrame:
 
 
 def fitting_version(arguments: argparse.Namespace, table: Table) -> ModelVersion | None:
-    """The table model that suits the file; None if there is none, or if the grid's own model suits it better."""
+    """The table model that suits the file; None if there is none, or if the grid's suits it better."""
     from tsa_engine.datasets.channels import channels_of
     from tsa_engine.datasets.labelled import find_column
     from tsa_engine.workspace import Workspace

@@ -98,7 +98,8 @@ class TableModel:
         headers = {name: find_column(table, name) for name in self.inputs}
         if absent := [name for name, header in headers.items() if header is None]:
             raise InputError(
-                f"{table.name} lacks {len(absent):,} of the model's {len(headers):,} columns: {listing(absent)}."
+                f"{table.name} lacks {len(absent):,} of the model's {len(headers):,} columns: "
+                f"{listing(absent)}."
             )
         numbers, problems = read_numbers(table, [header for header in headers.values() if header])
         return numbers.set_axis(self.inputs, axis=1), problems.messages()

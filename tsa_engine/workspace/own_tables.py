@@ -20,7 +20,7 @@ from tsa_engine.formats.tables import Table, column_key, read_table
 from tsa_engine.training import own_table
 from tsa_engine.training.own_table import LEARNERS, TableModel
 from tsa_engine.workspace.batches import digest_of
-from tsa_engine.workspace.jobs import Priority, task
+from tsa_engine.workspace.jobs import Job, Priority, task
 from tsa_engine.workspace.models import ModelVersion
 from tsa_engine.workspace.workspace import Workspace
 
@@ -32,7 +32,7 @@ class OwnTables:
     """Each table is kept as it was given, in a folder named after its content and its name."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._models, self._folder = workspace.models, workspace.folder / "tables"
+        self._models, self._jobs, self._folder = workspace.models, workspace.jobs, workspace.folder / "tables"
 
     def add(self, content: bytes, table: Table) -> str:
         """Store the file that `table` was read from, and return its id."""
@@ -69,6 +69,11 @@ class OwnTables:
         source = {"id": table_id, "name": table.name, "columns": columns}
         trained = replace(trained, scores=trained.scores | {"table": source})
         return self._models.add(method, trained, grid=NO_GRID, fingerprint=table_id, size="own", seed=seed)
+
+    def training(self, table_id: str) -> Job | None:
+        """The job that is training a model on this table, if any."""
+        jobs = [job for job in self._jobs.unfinished() if job.task == train_table_job.name]
+        return next((job for job in jobs if json.loads(job.arguments)["table_id"] == table_id), None)
 
     def versions(self, methods: Collection[str] = tuple(LEARNERS)) -> list[ModelVersion]:
         """Newest first."""
