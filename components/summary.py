@@ -52,7 +52,7 @@ def verdict_banner(result: Mapping[str, Any], contingencies: int, fault_href: st
         scope = f"Stability only, {contingencies} contingencies"
         top.append(fact("Decided by", result["decided_by"].capitalize(), scope))
     rows = [html.Div(top, className="sw-banner-top")]
-    if verdict not in ("invalid", "no_solution"):
+    if simulated:
         rows.append(_violations(result["violations"]))
     return html.Section(rows, className=f"sw-card sw-banner sw-{verdict}")
 

@@ -66,7 +66,7 @@ def trend_figure(verdicts: pd.DataFrame, selected_id: str, window: Sequence[Any]
     across = "" if timed else "Row. "
     across += "Each mark is the worst of its neighbours. " if thinned else ""
     across += "Double-click to zoom out" if window else "Drag to zoom in"
-    zero = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 0, "y1": 0, "layer": "below"}
+    zero = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 0, "y1": 0}
     return figure(
         traces,
         xaxis={"title": {"text": across, "font": {"size": 11}}, "showgrid": False},
