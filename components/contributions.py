@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from components.charts import ACCENT, ALARM, NEUTRAL, WARNING, Figure, figure
+from components.charts import ACCENT, ALARM, CLEAR, NEUTRAL, WARNING, Figure, figure
 from components.diagram import Colours
 from tsa_engine.assessment.explanation import Explanation, number_text
 from tsa_engine.learning.tree_shap import ShapSample
@@ -16,31 +16,54 @@ from tsa_engine.learning.tree_shap import ShapSample
 TOP_FEATURES = 20
 _STEPS = 11  # named steps of a waterfall
 _SWARM_CASES = 250
-_LABEL_LENGTH = 52
+_LINE_LENGTH = 42
+_LABEL_LENGTH = 78
 _LOW_TO_HIGH = [[0, "#2f9e9e"], [0.5, "#b4bcc6"], [1, "#8a4fd0"]]
-_CASE_MARK = {"symbol": "diamond", "size": 10, "color": WARNING, "line": {"width": 1, "color": "#1c2631"}}
+_ZERO_LINE = {
+    "type": "line",
+    "layer": "below",
+    "x0": 0,
+    "x1": 0,
+    "yref": "paper",
+    "y0": 0,
+    "y1": 1,
+    "line": {"color": NEUTRAL, "width": 1},
+}
+_BARS: dict[str, Any] = {
+    "orientation": "h",
+    "textposition": "outside",
+    "cliponaxis": False,
+    "hoverinfo": "skip",
+}
+_CASE_MARK = {"symbol": "diamond", "size": 8, "color": WARNING, "line": {"width": 1, "color": "#1c2631"}}
 
 
 def waterfall_figure(explanation: Explanation, simulated: float | None = None) -> Figure:
     """From the average case to this one. What a dispatcher can set comes last, after a subtotal."""
-    scale, table = explanation.scale, explanation.table
-    named = table.iloc[:_STEPS]
+    scale, table = explanation.scale, explanation.causes
+    named = table.iloc[: _STEPS + (len(table) == _STEPS + 1)]
     named = named[named.contribution.abs() > 0]
-    steps: list[tuple[str, float, str]] = [("<b>Average case</b>", explanation.base, "absolute")]
+    steps: list[tuple[str, float, str]] = [(f"<b>{explanation.base_title}</b>", explanation.base, "absolute")]
 
     def add_steps(part: pd.DataFrame, others: str) -> None:
         shown, rest = part[part.index.isin(named.index)], part[~part.index.isin(named.index)]
-        steps.extend((_label(row.reading), row.contribution, "relative") for row in shown.itertuples())
+        steps.extend((_wrapped(row.reading), row.contribution, "relative") for row in shown.itertuples())
         if len(rest):
-            steps.append((f"<i>{len(rest)} other {others}</i>", rest.contribution.sum(), "relative"))
+            steps.append(
+                (
+                    f"<i>{len(rest)} other {others}{'s' * (len(rest) > 1)}</i>",
+                    rest.contribution.sum(),
+                    "relative",
+                )
+            )
 
     given, settable = table[~table.controllable], table[table.controllable]
     shapes, notes = [], []
-    add_steps(given, "conditions" if len(settable) else "inputs")
+    add_steps(given, "condition" if len(settable) else "input")
     if len(settable):
         steps.append(("<b>With average settings</b>", explanation.base + given.contribution.sum(), "total"))
         first = len(steps)
-        add_steps(settable, "settings")
+        add_steps(settable, "setting")
         band = {"xref": "paper", "x0": 0, "x1": 1, "y0": first - 0.5, "y1": len(steps) - 0.5}
         shapes.append({"type": "rect", "layer": "below", "fillcolor": NEUTRAL, "opacity": 0.13, **band})
         shapes[-1]["line"] = {"width": 0}
@@ -53,63 +76,61 @@ def waterfall_figure(explanation: Explanation, simulated: float | None = None) -
     ends = np.cumsum([0, *(amount * (measure != "total") for _, amount, measure in steps)])
     reach = [*ends, *([] if simulated is None else [simulated])]
     pad = 0.16 * (np.ptp(reach) or 1)
-    shapes.append(_vertical(0, NEUTRAL, "solid"))
-    if simulated is not None:
-        shapes.append(_vertical(simulated, WARNING, "dash"))
-        place = {"x": simulated, "yref": "paper", "y": 1, "yanchor": "bottom"}
-        notes.append({"text": f"Simulated {scale.text(simulated)}", "showarrow": False, **place})
+    shapes.append(_ZERO_LINE)
     safer, worse = {"marker": {"color": ACCENT}}, {"marker": {"color": ALARM}}
-    trace = {
+    trace = _BARS | {
         "type": "waterfall",
-        "orientation": "h",
         "y": list(range(len(steps))),
         "x": amounts,
         "measure": measures,
         "text": [scale.text(amount) for amount in amounts],
-        "textposition": "outside",
-        "cliponaxis": False,
-        "hoverinfo": "skip",
         "increasing": safer if scale.higher_is_safer else worse,
         "decreasing": worse if scale.higher_is_safer else safer,
         "totals": {"marker": {"color": NEUTRAL}},
         "connector": {"line": {"color": NEUTRAL, "width": 1}},
     }
+    traces, rows = [trace], list(labels)
+    if simulated is not None:
+        bar = {
+            "type": "bar",
+            "x": [simulated],
+            "y": [len(rows)],
+            "text": [scale.text(simulated)],
+            "width": 0.8,
+        }
+        outline = {"color": CLEAR, "line": {"color": NEUTRAL, "width": 2}}
+        traces.append(_BARS | bar | {"marker": outline})
+        rows.append("<b>Simulated</b>")
     return figure(
-        [trace],
+        traces,
+        showlegend=False,
         xaxis={
             "title": {"text": scale.title},
             "range": [min(reach) - pad, max(reach) + pad],
             "fixedrange": True,
         },
-        yaxis=_rows_axis(list(labels)) | {"showgrid": False, "tickfont": {"size": 12}},
+        yaxis=_rows_axis(rows) | {"showgrid": False},
         shapes=shapes,
         annotations=notes,
-        margin={"t": 22, "r": 26},
+        margin={"t": 6, "r": 26},
     )
 
 
 def importance_figure(explanation: Explanation, sample: ShapSample) -> Figure:
+    """A row for each top feature: its importance, and a beeswarm of the stored cases coloured by value."""
     top = sample.importance.iloc[:TOP_FEATURES]
-    trace = {
+    names, rows = top.index, list(range(len(top)))
+    bars = {
         "type": "bar",
         "orientation": "h",
-        "y": list(range(len(top))),
+        "xaxis": "x2",
+        "y": rows,
         "x": top.tolist(),
-        "customdata": top.index.tolist(),
+        "customdata": names.tolist(),
         "marker": {"color": NEUTRAL},
         "hovertemplate": "%{x:.3g}<extra></extra>",
+        "showlegend": False,
     }
-    return figure(
-        [trace],
-        xaxis={"title": {"text": f"Mean |contribution|, {explanation.scale.unit}"}, "fixedrange": True},
-        yaxis=_rows_axis([_label(text) for text in explanation.table.description[top.index]]),
-        margin={"t": 26},
-    )
-
-
-def beeswarm_figure(explanation: Explanation, sample: ShapSample) -> Figure:
-    """A row for each of the top features and a dot for each stored case, coloured by its value's rank."""
-    names = sample.importance.index[:TOP_FEATURES]
     values, amounts = sample.values[names][:_SWARM_CASES], sample.contributions[names][:_SWARM_CASES]
     offsets = _swarm(amounts.to_numpy())
     bar = {"tickvals": [0.04, 0.96], "ticktext": ["Low", "High"], "thickness": 8, "outlinewidth": 0}
@@ -130,11 +151,13 @@ def beeswarm_figure(explanation: Explanation, sample: ShapSample) -> Figure:
         "showlegend": False,
     }
     case = explanation.table.loc[names]
+    size_title = {"text": f"Mean size, {explanation.scale.unit}"}
     return figure(
-        [dots, _this_case(case, case.contribution.tolist(), list(range(len(names))))],
-        xaxis={"title": {"text": _contribution_title(explanation)}, "fixedrange": True},
-        yaxis=_rows_axis([_label(text) for text in case.description]),
-        shapes=[_vertical(0, NEUTRAL, "solid")],
+        [bars, dots, _this_case(case, case.contribution.tolist(), rows)],
+        xaxis={"title": {"text": _contribution_title(explanation)}, "domain": [0.33, 1], "fixedrange": True},
+        xaxis2={"title": size_title, "domain": [0, 0.28], "anchor": "y", "fixedrange": True},
+        yaxis=_rows_axis([_label(text) for text in case.description]) | {"anchor": "x2", "showgrid": False},
+        shapes=[_ZERO_LINE],
         showlegend=True,
         margin={"t": 26},
     )
@@ -153,7 +176,7 @@ def dependence_figure(explanation: Explanation, sample: ShapSample, name: str) -
     }
     return figure(
         [dots, _this_case(case, case.value.tolist(), case.contribution.tolist())],
-        xaxis={"title": {"text": _label(case.description[name])}},
+        xaxis={"title": {"text": _wrapped(case.description[name])}},
         yaxis={"title": {"text": _contribution_title(explanation)}},
         margin={"t": 26},
     )
@@ -166,11 +189,11 @@ def contribution_colours(explanation: Explanation) -> Colours:
 
     def colour(amount: float) -> str:
         tone = ACCENT if (amount > 0) == explanation.scale.higher_is_safer else ALARM
-        return f"color-mix(in srgb, {tone} {45 + 55 * np.sqrt(abs(amount) / largest):.0f}%, var(--wire))"
+        return f"color-mix(in srgb, {tone} {30 + 70 * np.sqrt(abs(amount) / largest):.0f}%, var(--wire))"
 
     return Colours(
         *(
-            {element: colour(amount) for element, amount in part.items() if abs(amount) >= 0.03 * largest}
+            {element: colour(amount) for element, amount in part.items() if abs(amount) >= 0.05 * largest}
             for part in totals.values()
         )
     )
@@ -178,7 +201,17 @@ def contribution_colours(explanation: Explanation) -> Colours:
 
 def _label(text: str) -> str:
     """Plotly reads tags in its labels, and an analyst's column may be called anything."""
-    return escape(text if len(text) <= _LABEL_LENGTH else f"{text[:30]}…{text[-20:]}", quote=False)
+    return escape(text if len(text) <= _LABEL_LENGTH else f"{text[:50]}…{text[-25:]}", quote=False)
+
+
+def _wrapped(text: str) -> str:
+    """A long label on two lines, broken at the space nearest its middle."""
+    label = _label(text)
+    spaces = [at for at, character in enumerate(label) if character == " "]
+    if len(text) <= _LINE_LENGTH or not spaces:
+        return label
+    at = min(spaces, key=lambda at: abs(at - len(label) / 2))
+    return f"{label[:at]}<br>{label[at + 1 :]}"
 
 
 def _contribution_title(explanation: Explanation) -> str:
@@ -192,20 +225,6 @@ def _rows_axis(labels: list[str]) -> dict[str, Any]:
         "range": [len(labels) - 0.4, -0.6],
         "fixedrange": True,
         "ticklabelstandoff": 6,
-    }
-
-
-def _vertical(x: float, colour: str, dash: str) -> dict[str, Any]:
-    line = {"color": colour, "width": 1 if dash == "solid" else 2, "dash": dash}
-    return {
-        "type": "line",
-        "layer": "below",
-        "x0": x,
-        "x1": x,
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "line": line,
     }
 
 

@@ -10,8 +10,8 @@ from dash import dcc, html
 
 from components.cards import card, fact, icon
 from components.charts import graph
-from components.contributions import TOP_FEATURES, beeswarm_figure, importance_figure
-from components.own_table import model_options
+from components.contributions import TOP_FEATURES, importance_figure
+from components.own_table import chance_text, model_options
 from components.ranking import cct_text
 from components.training import plain_table
 from components.verdicts import REASON_WORDS, milliseconds, verdict_badge
@@ -122,11 +122,14 @@ def element_ranking(explanation: Explanation, grid: Grid) -> html.Div:
 
 
 def inputs_table(explanation: Explanation) -> html.Div:
-    table, typical = explanation.table[:_INPUTS_LISTED], explanation.typical
-    assert typical is not None
     rows = [
-        [name, number_text(value), number_text(typical[name]), explanation.scale.text(amount)]
-        for name, value, amount in zip(table.index, table.value, table.contribution, strict=True)
+        [
+            row.Index,
+            number_text(row.value),
+            number_text(row.typical),
+            explanation.scale.text(row.contribution),
+        ]
+        for row in explanation.table[:_INPUTS_LISTED].itertuples()
     ]
     return plain_table(
         ["Column", "Value", "Typical", f"Contribution, {explanation.scale.unit}"], rows, "sw-inputs"
@@ -140,7 +143,6 @@ def habits(explanation: Explanation, sample: ShapSample) -> list[Any]:
     options = [{"label": table.description[name], "value": name} for name in names]
     chooser = dbc.Select(id="explain-feature", options=options, value=table.index[0], size="sm")
     importance = graph("explain-importance", importance_figure(explanation, sample))
-    swarm = graph("explain-swarm", beeswarm_figure(explanation, sample))
     purpose = (
         f"Over {len(sample.values)} cases that it did not learn from. Click a bar to see that input alone."
     )
@@ -148,8 +150,11 @@ def habits(explanation: Explanation, sample: ShapSample) -> list[Any]:
         html.Div([html.H2("What the model relies on"), html.P(purpose)], className="sw-page-header"),
         html.Div(
             [
-                card(f"The {min(TOP_FEATURES, len(table))} most important inputs", importance, flush=True),
-                card("Which way each pushes", swarm, flush=True),
+                card(
+                    f"The {min(TOP_FEATURES, len(table))} most important inputs, and which way each pushes",
+                    importance,
+                    flush=True,
+                ),
                 card("One input", graph("explain-dependence"), actions=chooser, flush=True),
             ],
             className="sw-habits",
@@ -177,9 +182,13 @@ def _verdict_banner(
         cautions = [[html.B("The model is in doubt. "), explanation.doubt], *cautions]
     if {outcome, explanation.verdict} == {"stable", "unstable"}:
         cautions = [[html.B("The model is wrong here. "), f"{source} says {outcome}; go by that."], *cautions]
-    share = explanation.p_unstable
-    percent = "< 0.1%" if share < 0.001 else "> 99.9%" if share > 0.999 else f"{share:.1%}"
-    facts = [fact("Chance of instability", percent, f"Decided by stage {explanation.stage}")]
+    facts = [
+        fact(
+            "Chance of instability",
+            chance_text(explanation.p_unstable),
+            f"Decided by stage {explanation.stage}",
+        )
+    ]
     if outcome:
         facts.append(fact(f"{source} says", verdict_badge(outcome), note))
     return _banner(explanation.verdict, "The model's verdict", explanation, facts, cautions)

@@ -38,6 +38,10 @@ def message(text: str, kind: str = "error") -> html.Div:
     )
 
 
+def chance_text(share: float) -> str:
+    return "< 0.1%" if share < 0.001 else "> 99.9%" if share > 0.999 else f"{share:.1%}"
+
+
 def table_options(cards: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:
     return [{"label": f"{card['name']}, {card['rows']:,} rows", "value": key} for key, card in cards.items()]
 
@@ -117,17 +121,13 @@ def predictions_summary(table: Table, predictions: pd.DataFrame, href: Callable[
         [
             number,
             verdict_badge(row.verdict),
-            "–" if row.reason == "invalid" else f"{row.p_unstable:.1%}",
+            "–" if row.reason == "invalid" else chance_text(row.p_unstable),
             None if row.reason == "invalid" else dcc.Link("Explain", href=href(number)),
             row.message,
         ]
         for number, row in zip(table.rows[:_ROWS_SHOWN].tolist(), predictions.itertuples(), strict=False)
     ]
-    extent = (
-        f"{table.name}: the first {len(rows)} of {len(table):,} rows"
-        if len(rows) < len(table)
-        else table.name
-    )
+    extent = f"First {len(rows)} rows of {table.name}" if len(rows) < len(table) else table.name
     return [
         html.Div(
             [*tally, html.Span(extent, className="sw-note me-auto text-truncate"), *exports],

@@ -27,7 +27,7 @@ _KINDS = {"margin": "This point's margin", "fault": "One fault", "row": "Own tab
 
 
 def layout(_selection: Selection) -> list[Any]:
-    purpose = "Which quantities drive the model's answer, and by how much."
+    purpose = "What drives the model's answer."
     actions = html.Div(id="explain-controls", className="sw-actions"), html.Div(id="explain-kinds")
     return [page_header("Explain", purpose, *actions), slot("explain-case", "Explaining")]
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from tsa_engine.datasets.base import Feature
+from tsa_engine.datasets.energy import energy_of
 from tsa_engine.datasets.section import measure_sections
 from tsa_engine.datasets.snapshot import measure_fault, snapshot_features
 from tsa_engine.errors import InputError
@@ -21,14 +24,17 @@ from tsa_engine.grid.powerflow import solve_power_flow
 from tsa_engine.learning.tree_shap import tree_shap
 from tsa_engine.simulation.study import Study
 from tsa_engine.training.margin import MarginModel, causes
-from tsa_engine.training.snapshot_model import DOUBTS, SnapshotModel
+from tsa_engine.training.snapshot_model import DOUBTS, SnapshotModel, channel_values
 
 if TYPE_CHECKING:
+    from tsa_engine.learning.two_stage import TwoStageCatBoost
     from tsa_engine.training.own_table import TableModel
 
 _SECOND_CAUSE = 0.35  # of the first, for it to be named too
 _WORTH_SAYING = 0.15  # of the first cause, for a push the other way
 _SWITCH = " in service"
+_NAMED_ELEMENTS = ("Unit", "Wind farm", "Bus", "Line ", "Transformer")
+_MACHINES_NAMED = 3  # a larger group keeps its general name
 
 
 @dataclass(frozen=True)
@@ -52,76 +58,122 @@ MARGIN_MS = Scale(
 LOG_ODDS = Scale(
     "log-odds",
     "the log-odds of instability",
-    "Log-odds of instability (0 is a 50% chance, ±4.6 is 1% or 99%)",
+    "Log-odds of instability (0 is even odds)",
     False,
     ("Towards unstable", "Towards stable"),
     "{:+z.2f}",
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation:
+@dataclass(frozen=True)
+class Subject:
+    """What an input stands for in one case."""
+
+    name: str  # "Unit 38 output"
+    unit: str = ""  # "MW"
+    machines: tuple[int, ...] = ()  # the units of the grid that it tells of
+    is_switch: bool = False
+    is_column: bool = False  # an analyst's own, whose spelling is kept
+
+    @classmethod
+    def of(cls, description: str, machines: Sequence[int] = ()) -> Subject:
+        name, comma, unit = description.rpartition(", ")
+        name, unit = (name, unit) if comma else (description, "")
+        return cls(name, unit, tuple(machines), name.endswith(_SWITCH))
+
+    @property
+    def in_sentence(self) -> str:
+        if self.is_column:
+            return self.name
+        article = "" if self.name.startswith(_NAMED_ELEMENTS) else "the "
+        return f"{article}{self.name[0].lower()}{self.name[1:]}"
+
+    def reading(self, value: float) -> str:
+        if self.is_switch:
+            return self.name if value > 0.5 else self.name.replace(_SWITCH, " out of service")
+        return f"{self.name} = {self._amount(value)}"
+
+    def clause(self, value: float, typical: float) -> str:
+        if self.is_switch:
+            return f"{self.in_sentence.removesuffix(_SWITCH)} is {'in' if value > 0.5 else 'out of'} service"
+        usually = "" if math.isnan(typical) else f" (typically {number_text(typical)})"
+        return f"{self.in_sentence} is {self._amount(value)}{usually}"
+
+    def _amount(self, value: float) -> str:
+        unit = "" if self.unit == "count" else self.unit
+        return f"{number_text(value)}{'' if unit == '°' else ' '}{unit}".strip()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Explanation(ABC):
     """`base`, the model's output for an average case, and the `contributions` add up to `output`."""
 
     features: Sequence[Feature]
+    subjects: Sequence[Subject]
     values: np.ndarray
     contributions: np.ndarray
     base: float
     output: float
     scale: Scale
     doubt: str  # why the model is not to be relied on here, or ""
-    typical: pd.Series | None  # each feature's median
+    typical: pd.Series | None = None  # each feature's median
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row a feature, by its name, the largest contribution first."""
+        """One row an input of the model, by its name, the largest contribution first."""
+        names, cases = [f.name for f in self.features], list(zip(self.subjects, self.values, strict=True))
         columns = {
             "description": [feature.description for feature in self.features],
             "value": self.values,
-            "reading": [_reading(f, value) for f, value in zip(self.features, self.values, strict=True)],
+            "typical": np.nan if self.typical is None else self.typical[names].to_numpy(),
+            "reading": [subject.reading(value) for subject, value in cases],
             "contribution": self.contributions,
             "controllable": [feature.controllable for feature in self.features],
+            "subject": self.subjects,
         }
-        frame = pd.DataFrame(columns, pd.Index([feature.name for feature in self.features], name="feature"))
-        return frame.iloc[np.argsort(-abs(self.contributions), kind="stable")]
+        return _largest_first(pd.DataFrame(columns, pd.Index(names, name="feature")))
+
+    @cached_property
+    def causes(self) -> pd.DataFrame:
+        """`table` with one row a physical quantity: the leading machine's speed may be unit 38's too."""
+        totals = self.table.groupby("reading").contribution.transform("sum")
+        return _largest_first(self.table.assign(contribution=totals).drop_duplicates("reading"))
 
     def by_element(self, kind: Literal["bus", "unit", "branch"]) -> dict[int, float]:
-        """Contributions summed by position in the grid. Whole-grid quantities belong to no element."""
-        totals: dict[int, float] = {}
-        for feature, amount in zip(self.features, self.contributions.tolist(), strict=True):
-            if (element := getattr(feature, kind)) is not None:
-                totals[element] = totals.get(element, 0.0) + amount
-        return totals
+        """Contributions summed by position in the grid. A group's is shared equally among its machines."""
+        totals: dict[int, float] = defaultdict(float)
+        for feature, subject, amount in zip(self.features, self.subjects, self.contributions, strict=True):
+            place = getattr(feature, kind)
+            elements = [place] if place is not None else subject.machines if kind == "unit" else ()
+            for element in elements:
+                totals[element] += float(amount) / len(elements)
+        return dict(totals)
 
     @property
+    def base_title(self) -> str:
+        return "Average case"
+
+    @property
+    @abstractmethod
     def sentences(self) -> list[str]:
         """The main causes in plain words, the most important sentence first."""
-        raise NotImplementedError
 
     def _account(self, claim: str, direction: float) -> list[str]:
-        pushes = self.contributions * (1 if direction >= 0 else -1)
-        order = np.argsort(-pushes, kind="stable")
-        largest = abs(pushes).max()
-        main = [k for k in order[:2] if pushes[k] > max(_SECOND_CAUSE * pushes[order[0]], 0)]
-        because = f", mainly because {' and '.join(map(self._clause, main))}" if main else ""
+        pushes = self.causes.contribution * (1 if direction >= 0 else -1)
+
+        def clause(name: str) -> str:
+            row = self.causes.loc[name]
+            return row.subject.clause(row.value, row.typical)
+
+        main = pushes[pushes > max(_SECOND_CAUSE * pushes.max(), 0)].index[:2]
+        because = f", mainly because {' and '.join(map(clause, main))}" if len(main) else ""
         sentences = [f"{claim}{because}."]
-        if -pushes[against := order[-1]] > _WORTH_SAYING * largest:
-            sentences.append(f"Against that, {self._clause(against)}.")
+        if -pushes.min() > _WORTH_SAYING * pushes.abs().max():
+            sentences.append(f"Against that, {clause(pushes.idxmin())}.")
         return sentences
 
-    def _clause(self, position: int) -> str:
-        feature, value = self.features[position], self.values[position]
-        name, unit = _name_and_unit(feature)
-        if feature.description != feature.name:  # an analyst's column keeps its spelling
-            name = name[0].lower() + name[1:]
-        if _is_switch(feature):
-            return f"{name.removesuffix(_SWITCH)} is {'in' if value > 0.5 else 'out of'} service"
-        typical = math.nan if self.typical is None else self.typical[feature.name]
-        usually = "" if math.isnan(typical) else f" (typically {number_text(typical)})"
-        return f"{name} is {_quantity(value, unit)}{usually}"
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class MarginExplanation(Explanation):
     error_ms: float  # nine in ten estimates for points like the training data lie within this
 
@@ -130,27 +182,29 @@ class MarginExplanation(Explanation):
         gap_ms = self.output - self.base
         side = f"{abs(gap_ms):.0f} ms {'above' if gap_ms > 0 else 'below'}" if abs(gap_ms) > 0.5 else "at the"
         sentences = self._account(f"The model puts the margin {side} average", gap_ms)
-        costs_ms = np.where([feature.controllable for feature in self.features], -self.contributions, 0)
-        if costs_ms.max() >= 1:
-            name, _ = _name_and_unit(self.features[costs_ms.argmax()])
-            sentences.append(
-                f"Of what you can set, {name[0].lower()}{name[1:]} costs most: {costs_ms.max():.0f} ms."
-            )
+        costly = self.causes[self.causes.controllable & (self.causes.contribution <= -1)]
+        if len(costly):
+            name, cost_ms = costly.subject.iloc[0].in_sentence, -costly.contribution.iloc[0]
+            sentences.append(f"Of what you can set, {name} costs most: {cost_ms:.0f} ms.")
         return sentences
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class VerdictExplanation(Explanation):
     verdict: str
     p_unstable: float
     stage: int  # 1 or 2: the one that decided, and that is explained
 
     @property
+    def base_title(self) -> str:
+        """Stage two has seen only the cases that stage one doubts."""
+        return "Average borderline case" if self.stage == 2 else super().base_title
+
+    @property
     def sentences(self) -> list[str]:
         lean = "unstable" if self.output >= 0 else "stable"
-        return self._account(
-            f"The model {'says' if lean == self.verdict else 'leans to'} {lean}", self.output
-        )
+        verb = "says" if lean == self.verdict else "leans to"
+        return self._account(f"The model {verb} {lean}", self.output)
 
 
 def explain_margin(
@@ -168,8 +222,16 @@ def explain_margin(
     values = section[model.inputs].to_numpy()
     shares = tree_shap(model.regressor, values)[0]
     return MarginExplanation(
-        *(causes(grid), values[0], shares[:-1], shares[-1], model.margin_ms(section)[0], MARGIN_MS),
-        *(str(model.doubts(section)[0]), model.sample.typical, model.error_ms),
+        features=causes(grid),
+        subjects=[Subject.of(feature.description) for feature in causes(grid)],
+        values=values[0],
+        contributions=shares[:-1],
+        base=float(shares[-1]),
+        output=float(model.margin_ms(section)[0]),
+        scale=MARGIN_MS,
+        doubt=str(model.doubts(section)[0]),
+        typical=model.sample.typical,
+        error_ms=model.error_ms,
     )
 
 
@@ -178,42 +240,55 @@ def explain_fault(
 ) -> VerdictExplanation:
     """The model's verdict on one fault, from the snapshot that follows its clearing."""
     grid, snapshot = study.grid, measure_fault(study, fault, point)
-    judged, values = model.judge(grid, snapshot), model.inputs(grid, snapshot).to_numpy()
+    channels = channel_values(grid, snapshot)
+    if np.isnan(channels).any():
+        raise InputError("The simulation failed before the fault cleared, so the model has nothing to read.")
+    judged, players = model.judge(grid, channels), energy_of(grid).players(channels)
     features = [snapshot_features(grid)[column] for column in model.columns]
-    shares, output = model.estimator.contributions(values)[0], model.estimator.decide(values).log_odds[0]
-    return VerdictExplanation(
-        *(
-            features,
-            values[0],
-            shares[:-1],
-            shares[-1],
-            output,
-            LOG_ODDS,
-            DOUBTS.get(judged.doubt[0], ""),
-            None,
-        ),
-        *(str(judged.verdict[0]), float(judged.p_unstable[0]), int(judged.stage[0])),
+
+    def subject(feature: Feature) -> Subject:
+        machines, quantity = players.get(feature.name, ([], ""))
+        named = 0 < len(machines) <= _MACHINES_NAMED
+        labels = ", ".join(grid.unit_labels[machine] for machine in machines)
+        whose = f"Unit{'s' * (len(machines) > 1)} {labels}"
+        return Subject.of(f"{whose} {quantity}" if named else feature.description, machines)
+
+    return _through_deciding_stage(
+        model.estimator,
+        model.inputs(grid, snapshot).to_numpy(),
+        features=features,
+        subjects=[subject(feature) for feature in features],
+        verdict=str(judged.verdict[0]),
+        doubt=DOUBTS.get(judged.doubt[0], ""),
     )
 
 
 def explain_row(model: TableModel, row: pd.Series) -> VerdictExplanation:
     """The verdict of a model of an analyst's own table on one row, which holds its inputs by name."""
     inputs = row[model.inputs].astype(float).to_frame().T
-    judged, values = model.judge(inputs, np.array([""], object)).iloc[0], inputs.to_numpy()
-    features = [Feature(name, name) for name in model.inputs]
-    shares, output = model.estimator.contributions(values)[0], model.estimator.decide(values).log_odds[0]
+    judged = model.judge(inputs, np.array([""], object)).iloc[0]
+    return _through_deciding_stage(
+        model.estimator,
+        inputs.to_numpy(),
+        features=[Feature(name, name) for name in model.inputs],
+        subjects=[Subject(name, is_column=True) for name in model.inputs],
+        verdict=judged.verdict,
+        doubt=judged.message,
+        typical=model.sample.typical,
+    )
+
+
+def _through_deciding_stage(estimator: TwoStageCatBoost, x: np.ndarray, **known: Any) -> VerdictExplanation:
+    shares, decisions = estimator.contributions(x)[0], estimator.decide(x)
     return VerdictExplanation(
-        *(
-            features,
-            values[0],
-            shares[:-1],
-            shares[-1],
-            output,
-            LOG_ODDS,
-            judged.message,
-            model.sample.typical,
-        ),
-        *(judged.verdict, float(judged.p_unstable), int(judged.stage)),
+        values=x[0],
+        contributions=shares[:-1],
+        base=float(shares[-1]),
+        output=float(decisions.log_odds[0]),
+        scale=LOG_ODDS,
+        p_unstable=float(decisions.p_unstable[0]),
+        stage=int(decisions.stage[0]) + 1,
+        **known,
     )
 
 
@@ -226,21 +301,5 @@ def number_text(value: float) -> str:
     return format(value, f"z{pattern}").replace("-", "−")
 
 
-def _name_and_unit(feature: Feature) -> tuple[str, str]:
-    name, comma, unit = feature.description.rpartition(", ")
-    return (name, unit) if comma and feature.description != feature.name else (feature.description, "")
-
-
-def _is_switch(feature: Feature) -> bool:
-    return feature.description != feature.name and _name_and_unit(feature)[0].endswith(_SWITCH)
-
-
-def _quantity(value: float, unit: str) -> str:
-    return f"{number_text(value)}{'' if unit == '°' else ' '}{unit}".strip()
-
-
-def _reading(feature: Feature, value: float) -> str:
-    name, unit = _name_and_unit(feature)
-    if _is_switch(feature):
-        return name if value > 0.5 else name.replace(_SWITCH, " out of service")
-    return f"{name} = {_quantity(value, unit)}"
+def _largest_first(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("contribution", key=abs, ascending=False, kind="stable")

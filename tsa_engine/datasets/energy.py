@@ -39,6 +39,11 @@ _OF_LEADERS = {
     "output_pu": "output before the fault, pu of its rating",
     "inertia_mws": "inertia, MW s",
     "curve_deg": "angle on its power curve, °",
+    "pre_angle_deg": "angle before the fault, °",
+    "pre_vm_pu": "voltage before the fault, pu",
+    "duty_pu": "output before the fault, pu of its peak transfer",
+    "wind_mw": "nearby wind output before the fault, MW",
+    "wind_shortfall_mw": "nearby wind output below its pre-fault level, MW",
 }
 _OF_GROUP = {
     "angle_deg": "angle from the rest, °",
@@ -102,6 +107,20 @@ class Energy:
 
     def derive(self, values: np.ndarray) -> np.ndarray:
         """The features as (feature, case), from complete channels."""
+        return self._derive(values)[0]
+
+    def players(self, values: np.ndarray) -> dict[str, tuple[list[int], str]]:
+        """For one case: the units that each feature of a leader or a group stands for, and its quantity."""
+        _, leaders, members = self._derive(values)
+        chosen = dict(zip([*_LEADERS, *_GROUPS], [*leaders, *members[:, :, 0]], strict=True))
+        return {
+            f"{name}_{key}": (self.channels.machines[chosen[name]].tolist(), text)
+            for whose, kinds in ((_LEADERS, _OF_LEADERS), (_GROUPS, _OF_GROUP))
+            for name in whose
+            for key, text in kinds.items()
+        }
+
+    def _derive(self, values: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, ...], np.ndarray]:
         grid, machines, read = self.grid, self.channels.machines, self.channels.split(values)
         buses, on, branch_on = (
             grid.units.bus[machines],
@@ -146,18 +165,23 @@ class Energy:
             "inertia_mws": own,
         }
         apart |= _equal_areas(pull_mw, own * (1 - share), apart, grid.f_hz)
+        wind, pre_angle = grid.units.is_wind, about_centre(read["pre_delta"])
+        pre_wind_mw, shortfall_mw = read["pre_pe"][wind], read["pre_pe"][wind] - read["pe"][wind]
         single = {key: rows[: len(on)] for key, rows in apart.items()} | {
             "angle_deg": angle,
             "speed_hz": speed,
             "heading_deg": heading,
-            "advance_deg": angle - about_centre(read["pre_delta"]),
+            "advance_deg": angle - pre_angle,
             "acceleration_hz_s": acceleration,
             "emf_pu": abs(emf_pu),
             "terminal_pu": vm_pu,
             "output_pu": pre_mw / self._rating_mva,
+            "pre_angle_deg": pre_angle,
+            "pre_vm_pu": read["pre_vm"][machines],
+            "duty_pu": pre_mw / apart["transfer_mw"][: len(on)],
+            "wind_mw": self._network.wind_shares @ pre_wind_mw,
+            "wind_shortfall_mw": self._network.wind_shares @ shortfall_mw,
         }
-        wind = grid.units.is_wind
-        pre_wind_mw = read["pre_pe"][wind].sum(axis=0)
         system = {
             "spread_deg": angle.max(axis=0) - angle.min(axis=0),
             "heading_spread_deg": ranked[-1] - ranked[0],
@@ -169,9 +193,9 @@ class Energy:
             "lowest_vm_pu": vm_pu.min(axis=0),
             "mean_vm_pu": read["vm"].mean(axis=0),
             "pre_machines_mw": pre_mw.sum(axis=0),
-            "pre_wind_mw": pre_wind_mw,
+            "pre_wind_mw": pre_wind_mw.sum(axis=0),
             "machines_shortfall_mw": (pre_mw - pe_mw).sum(axis=0),
-            "wind_shortfall_mw": pre_wind_mw - read["pe"][wind].sum(axis=0),
+            "wind_shortfall_mw": shortfall_mw.sum(axis=0),
             "lines_out": (~branch_on).sum(axis=0),
         }
         ahead = np.where(on, heading, -np.inf)
@@ -180,7 +204,7 @@ class Energy:
         leaders = (single["margin_pu"].argmin(axis=0), leader, ahead.argmax(axis=0))
         table = np.array([single[key] for key in _OF_LEADERS]).reshape(len(_OF_LEADERS), -1)
         groups = np.array([apart[key][len(on) :] for key in _OF_GROUP])
-        return np.concatenate(
+        derived = np.concatenate(
             [
                 table[: len(_SWING)].reshape(-1, len(case)),
                 *(table.take(machine * len(case) + case, axis=1) for machine in leaders),
@@ -188,6 +212,7 @@ class Energy:
                 np.array([system[key] for key in _OF_SYSTEM], np.float32),
             ]
         )
+        return derived, leaders, members
 
 
 def _equal_areas(
@@ -225,6 +250,9 @@ class _ReducedNetwork:
         full[grid.loads.bus, grid.loads.bus] += (grid.loads.p_mw - 1j * grid.loads.q_mvar) / grid.base_mva
         np.add.at(full, (buses, buses), y_pu)
         z_pu, nodes = np.linalg.inv(full), np.eye(size)
+        # How much of each wind farm's current would flow to each machine.
+        farms = grid.units.bus[grid.units.is_wind]
+        self.wind_shares = abs(y_pu[:, None] * z_pu[np.ix_(buses, farms)]).astype(np.float32)
         # What can be switched out: each branch's series impedance, and each machine's tie to its bus.
         ends = np.vstack(
             [nodes[branches.from_bus] / abs(branches.tap)[:, None] - nodes[branches.to_bus], nodes[buses]]

@@ -22,6 +22,7 @@ from tsa_engine.errors import InputError
 from tsa_engine.formats.scenario_columns import quantities
 from tsa_engine.grid.network import Grid
 from tsa_engine.learning.familiarity import Familiarity
+from tsa_engine.learning.guard import RangeGuard
 from tsa_engine.learning.scoring import split_by_group
 from tsa_engine.learning.tree_shap import ShapSample, tree_shap
 from tsa_engine.training import Request, Trained
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 TITLE = "Margin regressor"
 _TOTAL_LOAD = "demand_mw"
+_RANGE_ROOM = 0.15  # of a column's span: a unit may run a little above its maximum
 _HELD_OUT = 0.15
 _MOST_HELD_OUT = 1500
 
@@ -113,6 +115,7 @@ def train_on(request: Request, sections: pd.DataFrame, plan: Plan) -> Trained:
     switch = np.array(list(is_switch.values()))
     watched = fitting[list(is_switch)].to_numpy()
     familiarity = Familiarity.fit(watched, switch, ~switch, barred=watched[:0])
+    familiarity = replace(familiarity, ranges=RangeGuard.fit(watched, _RANGE_ROOM))
     sample = ShapSample.of(held_out[inputs], partial(tree_shap, regressor))
     model = MarginModel(regressor, inputs, list(is_switch), familiarity, np.inf, sample)
 
