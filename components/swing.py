@@ -13,7 +13,7 @@ from components.cards import fact
 from components.charts import ACCENT, ALARM, NEUTRAL, WARNING, Figure, figure
 from components.ranking import cct_text, margin_text, shorten_runs
 from components.verdicts import REASON_WORDS, milliseconds, verdict_badge
-from tsa_engine.simulation.screening import LOW_VOLTAGE_PU
+from tsa_engine.simulation.aftermath import LOW_VOLTAGE_PU
 from tsa_engine.simulation.trajectory import Trajectory
 
 _MOST_SAMPLES = 520

@@ -23,7 +23,7 @@ from pages.results import deciding_fault, finding_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
 from tsa_engine.errors import InputError
 from tsa_engine.grid.contingencies import Contingency
-from tsa_engine.simulation.screening import FOLLOW_TO_S
+from tsa_engine.simulation.aftermath import FOLLOW_TO_S
 from tsa_engine.simulation.trajectory import FAULT_AT_S, simulate
 
 dash.register_page(__name__, path=PATH, name="Fault study", order=2, icon="lightning-charge")

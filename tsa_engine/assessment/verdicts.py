@@ -12,8 +12,9 @@ import pandas as pd
 from tsa_engine.compiled import free_threads, parallel_map
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import PowerFlow, beyond_capacity, solve_power_flow, violations
+from tsa_engine.simulation.aftermath import FOLLOW_TO_S
 from tsa_engine.simulation.runs import RETRY_REFINEMENT
-from tsa_engine.simulation.screening import FOLLOW_TO_S, VERDICT_AND_REASON, Finding, Screening
+from tsa_engine.simulation.screening import VERDICT_AND_REASON, Finding, Screening
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.system import Starts
 

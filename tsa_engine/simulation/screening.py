@@ -7,19 +7,11 @@ from enum import IntEnum
 import numpy as np
 
 from tsa_engine.grid.admittance import largest_island
-from tsa_engine.simulation.cct import LIMIT_MS, CctSearch, to_ms
-from tsa_engine.simulation.faults import branches_after, opens_branch
+from tsa_engine.simulation.aftermath import LOW_VOLTAGE_PU, Aftermath
+from tsa_engine.simulation.cct import LIMIT_MS, to_ms
+from tsa_engine.simulation.faults import branches_after
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.system import Starts
-
-FOLLOW_TO_S = 20.0
-SWING_WINDOW_S = 5.0
-LOW_VOLTAGE_PU = 0.8
-# A swing is undamped if its last window is this large against the one before. The second figure is for
-# machines with no damping at all, whose swing only wavers.
-UNDAMPED_RATIO = 0.97
-GROWING_RATIO = 1.5
-_STILL_PU = 1e-5  # a speed swing below this has died out
 
 
 class Finding(IntEnum):
@@ -47,24 +39,13 @@ VERDICT_AND_REASON = {
 }
 
 
-class Screening:
-    """Arrays have one entry a fault: every contingency on the first point, then on the second, and so on.
-
-    With `every_cct` false, only as much is simulated as each point's verdict and worst CCT need.
-    """
+class Screening(Aftermath):
+    """With `every_cct` false, only as much is simulated as each point's verdict and worst CCT need."""
 
     def __init__(self, study: Study, starts: Starts, every_cct: bool, refine: int = 1) -> None:
-        self.study, self.starts = study, starts
-        self.faults = faults = study.faults.on_points(len(starts))
+        super().__init__(study, starts, study.faults, refine)
+        faults = self.faults
         self._clearing_ms = to_ms(faults.clearing_s)
-        live_bus = largest_island(study.grid, starts.branch_on)[faults.point, faults.bus]
-        self.applies = np.where(np.isnan(faults.position), live_bus, opens_branch(faults, starts.branch_on))
-
-        self.search = CctSearch(study.system, starts, faults, study.settings.horizon_s, refine)
-        self.run = self.search.simulate(faults, watch=True)  # as the protection would clear them
-        self.search.learn(np.arange(len(faults)), self.run)
-        self.lowest_vm_pu = np.full((len(faults), len(study.grid.buses.number)), np.inf)
-        self._watch_voltage(~self.run.lost)
         if every_cct:
             self.search.find(self.applies.nonzero()[0])
         else:
@@ -73,10 +54,7 @@ class Screening:
         # Nothing that the later swing shows could outrank a negative margin.
         negative = self._under(0.0)
         settled = negative if every_cct else np.isin(faults.point, faults.point[negative & self.applies])
-        self.growth = self._follow(self.applies & ~settled)
-
-    def by_point(self, values: np.ndarray) -> np.ndarray:
-        return values.reshape(len(self.starts), -1)
+        self.follow(self.applies & ~settled)
 
     @property
     def margin_s(self) -> np.ndarray:
@@ -85,11 +63,10 @@ class Screening:
 
     @property
     def findings(self) -> np.ndarray:
-        ratio = UNDAMPED_RATIO if self.study.system.has_damping else GROWING_RATIO
         tests = {
             Finding.NOT_APPLICABLE: ~self.applies,
             Finding.NEGATIVE_MARGIN: self._under(0.0),
-            Finding.UNDAMPED: self.growth > ratio,
+            Finding.UNDAMPED: self.growth > self.undamped_ratio,
             Finding.LOW_VOLTAGE: self.lowest_vm_pu.min(axis=1) < LOW_VOLTAGE_PU,
             Finding.FAILED: self.search.failed | self.run.failed,
             Finding.SMALL_MARGIN: self._under(self.study.settings.marginal_s),
@@ -134,33 +111,6 @@ class Screening:
         table = self.by_point(np.where(candidates, severity, -1.0))
         chosen = table.argmax(axis=1) + table.shape[1] * np.arange(len(table))
         search.find(chosen[candidates[chosen]])
-
-    def _follow(self, which: np.ndarray) -> np.ndarray:
-        """Each swing's last window against the one before: infinite if it is lost, 0 if it has died out.
-
-        No swing counts as clearly dying out at the horizon: a slow, growing mode can hide under fast,
-        damped ones until after it.
-        """
-        run, sizes_pu = self.run, []
-        run.advance(FOLLOW_TO_S - 2 * SWING_WINDOW_S, which)
-        for until_s in (FOLLOW_TO_S - SWING_WINDOW_S, FOLLOW_TO_S):
-            run.advance(until_s, which, watch=until_s == FOLLOW_TO_S)
-            inertia = run.inertia_mws
-            sizes_pu.append(
-                np.sqrt((inertia * run.swing_pu**2).sum(axis=1) / np.maximum(inertia.sum(axis=1), 1e-9))
-            )
-        self._watch_voltage(which & ~run.lost)
-        ratio = np.where(sizes_pu[1] > _STILL_PU, sizes_pu[1] / np.maximum(sizes_pu[0], 1e-30), 0.0)
-        return np.select([~which | run.failed, run.lost], [0.0, np.inf], ratio)
-
-    def _watch_voltage(self, which: np.ndarray) -> None:
-        run = self.run
-        judged = (
-            (which & ~run.failed)[:, None]
-            & run.in_main_island
-            & (self.starts.load_mw != 0)[self.faults.point]
-        )
-        np.minimum(self.lowest_vm_pu, run.peak_vm_pu, out=self.lowest_vm_pu, where=judged)
 
     def _newly_cut_off(self) -> np.ndarray:
         """Cuts off generation or load that the same contingency would leave connected in the whole grid."""
