@@ -40,7 +40,7 @@ def add_commands(commands: common.Commands) -> None:
         commands, "predict", predict, "Give each row of a data set a model's verdict."
     )
     parser.add_argument("method", metavar="METHOD", help=_METHODS)
-    parser.add_argument("file", type=Path, metavar="FILE", help="a data set: CSV, xlsx or Parquet")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a data set, or for image-cnn a recording")
     parser.add_argument("--model", metavar="ID", help="a stored model (default: the one that fits the file)")
 
     _add_size(common.add_command(commands, "prepare", prepare, "Train every model that a grid lacks."))
@@ -97,6 +97,7 @@ def train(arguments: argparse.Namespace) -> pd.DataFrame:
 def predict(arguments: argparse.Namespace) -> pd.DataFrame:
     from tsa_engine.training import method
     from tsa_engine.workspace import Workspace
+    from tsa_engine.workspace.channel_maps import kept_map
     from tsa_engine.workspace.own_tables import NO_GRID
 
     module = method(arguments.method)
@@ -111,12 +112,13 @@ def predict(arguments: argparse.Namespace) -> pd.DataFrame:
     if version and version.grid == NO_GRID:
         return own_table.predict(version, table)
     study = common.chosen_study(arguments)
+    mapping = [kept_map(Workspace.open(), study.grid)] if arguments.method == "image-cnn" else []
     if version is None:
-        return module.predict(fitting_model(study, arguments.method), study, table)
+        return module.predict(fitting_model(study, arguments.method), study, table, *mapping)
     if version.fingerprint != study.fingerprint:
         raise tsa.InputError(f"Model {version.id} was made for {version.grid}, with other data or settings.")
     common.report(f"Using the {version.size} {version.method} model {version.id}, trained {version.created}.")
-    return module.predict(models.load(version, module.load), study, table)
+    return module.predict(models.load(version, module.load), study, table, *mapping)
 
 
 def prepare(arguments: argparse.Namespace) -> pd.DataFrame:

@@ -66,6 +66,7 @@ class Channels:
         self.names = [feature.name for feature in self.features]
         ends = np.cumsum([0, *map(len, kinds.values())]).tolist()
         self.rows = {kind: slice(*ends[k : k + 2]) for k, kind in enumerate(kinds)}
+        self.rotors = slice(self.rows["delta"].start, self.rows["slip"].stop)
         self.switches = slice(self.rows["unit_on"].start, None)
 
     def split(self, values: np.ndarray) -> dict[str, np.ndarray]:

@@ -27,6 +27,11 @@ class GaussianImputer:
         correlation = standard.T @ standard / len(X) + _RIDGE * np.eye(len(mean))
         return cls(mean, scale, np.ascontiguousarray(np.linalg.inv(correlation)))
 
+    def disagreement(self, X: np.ndarray, columns: slice) -> np.ndarray:
+        """How far each of these columns lies from what a row's other cells imply, in standard deviations."""
+        weights = self.precision[columns] / np.sqrt(self.precision.diagonal()[columns, None]) / self.scale
+        return X @ weights.T.astype(X.dtype) - weights @ self.mean
+
     def transform(self, X: np.ndarray) -> np.ndarray:
         blank = np.isnan(X)
         if not blank.any():

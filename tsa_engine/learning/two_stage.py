@@ -26,11 +26,15 @@ if TYPE_CHECKING:
 LEAST_ROWS = 50
 _SHARES = (0.75, 0.1, 0.15)  # fitting, validation, calibration
 _LEAST_BAND_ROWS = 40
-_BAND_ERRORS = 0.99  # the share of stage one's out-of-fold errors that stage two is trained around
+# Stage two is trained around these shares of stage one's out-of-fold misses and false alarms.
+_BAND_ERRORS = (0.997, 0.98)
+_CORE_LOG_ODDS = 3.0  # further cases are thinned beyond this, where few are misjudged
+_LEAST_KEPT = 0.2
 _BAND_EDGES = 6  # tried at each end of the band
+_NEARLY_BEST = 0.95
 
 Progress = Callable[[int, int, str], None]
-# Given a test for "stage one doubts this row", returns further rows that pass it, and their labels.
+# Given a function that marks the rows worth labelling, returns further such rows and their labels.
 MoreCases = Callable[[Callable[[np.ndarray], np.ndarray]], tuple[np.ndarray, np.ndarray]]
 
 
@@ -104,12 +108,12 @@ class TwoStageCatBoost(ClassifierMixin, BaseEstimator):
         coarse = grow(X[fitting], unstable[fitting], self.coarse_trees, "Training stage one")
         self.stages_, self.band_ = [coarse], (0.5, 0.5)
 
-        wrong = out_of_fold[(out_of_fold >= 0) != unstable[fitting]]
-        reach = max(float(np.quantile(abs(wrong), _BAND_ERRORS)) if len(wrong) else 0.0, 1.0)
-        doubted = fitting[abs(out_of_fold) < reach]
+        reach = _reach(out_of_fold, unstable[fitting])
+        doubted = fitting[_within(out_of_fold, reach)]
         band_X, band_unstable = X[doubted], unstable[doubted]
         if more:
-            more_X, more_y = more(lambda rows: abs(log_odds(coarse, rows)) < reach)
+            rng = np.random.default_rng(self.random_state)
+            more_X, more_y = more(lambda rows: _wanted(log_odds(coarse, rows), reach, rng))
             band_X = np.concatenate([band_X, more_X])
             band_unstable = np.concatenate([band_unstable, more_y == self.classes_[1]])
         self.band_rows_ = len(band_X)
@@ -128,7 +132,7 @@ class TwoStageCatBoost(ClassifierMixin, BaseEstimator):
         X = self._matrix(X)
         output = log_odds(self.stages_[0], X)
         p_stage_one = expit(output)
-        doubted = (output > logit(self.band_[0])) & (output < logit(self.band_[1]))
+        doubted = _within(output, logit(self.band_))
         if doubted.any():
             output[doubted] = log_odds(self.stages_[1], X.T.compress(doubted, axis=1).T)
         return Decisions(output, doubted.astype(int), p_stage_one)
@@ -222,9 +226,10 @@ def boost(
     model = CatBoostClassifier(
         iterations=trees,
         depth=depth,
-        learning_rate=min(0.25, 0.2 * (len(X) / 40 / trees) ** 0.4),
-        rsm=min(1.0, max(0.15, 12 / X.shape[1])),
-        border_count=128,
+        learning_rate=min(0.3, 0.3 * (len(X) / 40 / trees) ** 0.4),
+        rsm=min(1.0, max(0.05, 9 / X.shape[1])),
+        border_count=96,
+        l2_leaf_reg=min(20, len(X) / 500),
         bootstrap_type="No",
         leaf_estimation_iterations=2,
         random_strength=0.2,
@@ -261,11 +266,29 @@ class Reporter:
         return self.stopped_by is None
 
 
-def _best_band(*outputs: np.ndarray, unstable: np.ndarray, reach: float) -> tuple[float, float]:
-    """The range of stage one's log-odds in which stage two lowers the log loss most. It may be empty."""
-    coarse, fine = (np.logaddexp(0, np.where(unstable, -output, output)) for output in outputs)
-    edges = np.linspace(0, reach, _BAND_EDGES + 1).tolist()
-    return min(
-        product([-edge for edge in edges], edges),
-        key=lambda band: (fine - coarse)[(outputs[0] > band[0]) & (outputs[0] < band[1])].sum(),
+def _within(output: np.ndarray, band: tuple[float, float]) -> np.ndarray:
+    return (output > band[0]) & (output < band[1])
+
+
+def _reach(output: np.ndarray, unstable: np.ndarray) -> tuple[float, float]:
+    """The range of log-odds that holds nearly all errors."""
+    missed, false_alarms = -output[unstable & (output < 0)], output[~unstable & (output >= 0)]
+    low, high = (
+        max(float(np.quantile(np.append(errors, 1.0), share)), 1.0)
+        for errors, share in zip((missed, false_alarms), _BAND_ERRORS, strict=True)
     )
+    return -low, high
+
+
+def _wanted(output: np.ndarray, reach: tuple[float, float], rng: np.random.Generator) -> np.ndarray:
+    """The choice never looks at a label, so stage two's probabilities stay unbiased."""
+    chance = np.maximum(np.exp(_CORE_LOG_ODDS - abs(output)), _LEAST_KEPT)
+    return _within(output, reach) & (rng.random(len(output)) < chance)
+
+
+def _best_band(*outputs: np.ndarray, unstable: np.ndarray, reach: tuple[float, float]) -> tuple[float, float]:
+    """The widest band that lowers the log loss about as far as any; an empty one if none lowers it."""
+    coarse, fine = (np.logaddexp(0, np.where(unstable, -output, output)) for output in outputs)
+    bands = list(product(*(np.linspace(end, 0, _BAND_EDGES + 1).tolist() for end in reach)))
+    gains = np.array([(coarse - fine)[_within(outputs[0], band)].sum() for band in bands])
+    return bands[(gains >= _NEARLY_BEST * gains.max()).argmax()]

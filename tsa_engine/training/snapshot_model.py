@@ -28,6 +28,7 @@ _CASES_AT_ONCE = 4096
 DOUBTS = {
     "range": "A measurement lies far outside the training data, or too many are blank.",
     "islanding": "The grid has split, and the model knows only faults that leave it whole.",
+    "disagreement": "The rotor angles or speeds do not agree with the other measurements.",
     "probability": "The probability lies between the calibrated thresholds.",
 }
 
@@ -53,12 +54,19 @@ def features_from(grid: Grid, imputer: GaussianImputer, values: np.ndarray) -> n
         return np.concatenate([values, energy_of(grid).derive(values)])
 
 
+def disagreement(grid: Grid, imputer: GaussianImputer, features: np.ndarray) -> np.ndarray:
+    """Large where a rotor channel is in range but wrong: frozen, say, or in another unit."""
+    channels = channels_of(grid)
+    return abs(imputer.disagreement(features[: len(channels.names)].T, channels.rotors)).max(axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class SnapshotModel:
     estimator: TwoStageCatBoost
     columns: np.ndarray  # the estimator's inputs, as positions in `snapshot_features`
     imputer: GaussianImputer
     guard: RangeGuard  # of every channel, an input of the estimator or not
+    most_disagreement: float  # with which a case is still called stable
     thresholds: Thresholds
     thresholds_with_blanks: Thresholds
 
@@ -90,7 +98,9 @@ class SnapshotModel:
         cut_off = ~largest_island(grid, read["branch_on"].T > 0.5)
         split = (cut_off[:, grid.units.bus] & (read["unit_on"].T > 0.5)).any(axis=1)
         split |= cut_off[:, grid.loads.bus].any(axis=1)
-        doubt = np.where(verdict == "uncertain", "probability", "")
+        doubt = np.where(verdict == "uncertain", "probability", "").astype("U12")
+        odd = disagreement(grid, self.imputer, table) > self.most_disagreement
+        doubt[odd & (verdict == "stable")] = "disagreement"
         doubt[self.guard.outside(values.T)] = "range"
         doubt[split] = "islanding"
         verdict[doubt != ""] = "uncertain"
@@ -104,6 +114,7 @@ class SnapshotModel:
         stored = {
             "columns": self.columns.tolist(),
             "guard": self.guard.to_json(),
+            "most_disagreement": self.most_disagreement,
             "thresholds": [asdict(self.thresholds), asdict(self.thresholds_with_blanks)],
         }
         (folder / "snapshot.json").write_text(json.dumps(stored), "utf-8")
@@ -120,6 +131,7 @@ class SnapshotModel:
             np.array(stored["columns"]),
             GaussianImputer(**load_file(folder / "imputer.safetensors")),
             RangeGuard.from_json(stored["guard"]),
+            stored["most_disagreement"],
             *(Thresholds(**thresholds) for thresholds in stored["thresholds"]),
         )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,22 @@ import pandas as pd
 from tsa_engine.datasets.channels import channels_of
 from tsa_engine.errors import InputError
 from tsa_engine.formats.tables import Table, column_key
+from tsa_engine.grid.network import Grid
 from tsa_engine.learning.guard import RangeGuard
+from tsa_engine.learning.imputation import GaussianImputer
 from tsa_engine.learning.scoring import Thresholds
 from tsa_engine.simulation.study import Study
 from tsa_engine.training import Request, Trained
 from tsa_engine.training.snapshot_cases import CaseSource, Examples
-from tsa_engine.training.snapshot_model import SnapshotModel
+from tsa_engine.training.snapshot_model import SnapshotModel, disagreement
 from tsa_engine.training.snapshot_scores import Examination
+
+if TYPE_CHECKING:
+    from tsa_engine.learning.two_stage import TwoStageCatBoost
 
 TITLE = "Two-stage CatBoost"
 INPUTS = 151
+_AGREEING = 0.997  # the share of stable training cases whose rotor channels count as agreeing with the rest
 
 
 @dataclass(frozen=True)
@@ -32,14 +39,14 @@ class Plan:
     screened: int  # measured for stage two, which takes those that stage one doubts
     calibration: int
     test: int
-    baseline: int
+    baseline: int  # 0 for no baselines
     coarse_trees: int
     fine_trees: int
 
 
 PLANS = {
-    "quick": Plan(12_000, 40_000, 10_000, 4_000, 8_000, 100, 300),
-    "full": Plan(60_000, 600_000, 60_000, 40_000, 60_000, 300, 2000),
+    "quick": Plan(12_000, 40_000, 10_000, 4_000, 8_000, 100, 600),
+    "full": Plan(80_000, 1_600_000, 120_000, 50_000, 40_000, 400, 5000),
 }
 
 
@@ -47,22 +54,22 @@ def train(request: Request) -> Trained:
     from tsa_engine.learning.two_stage import boost
 
     def most_useful(examples: Examples) -> np.ndarray:
-        trees = PLANS[request.size].coarse_trees
+        trees = PLANS[request.size].coarse_trees // 2
         trial = boost(
             examples.features, examples.unstable, trees, 6, request.seed, request.progress, "Choosing inputs"
         )
         return np.argsort(-trial.feature_importances_, kind="stable")[:INPUTS]
 
-    return train_on(request, "Two stages", most_useful, with_baselines=True)
+    return train_on(request, PLANS[request.size], "Two stages", most_useful)
 
 
 def train_on(
-    request: Request, name: str, choose_inputs: Callable[[Examples], np.ndarray], with_baselines: bool
+    request: Request, plan: Plan, name: str, choose_inputs: Callable[[Examples], np.ndarray]
 ) -> Trained:
     """Simulate, fit both stages on the features that `choose_inputs` gives, calibrate and score."""
     from tsa_engine.learning.two_stage import TwoStageCatBoost
 
-    grid, plan = request.study.grid, PLANS[request.size]
+    grid = request.study.grid
     source = CaseSource(request.study, request.seed, request.progress)
     examples = source.draw(plan.cases, "Simulating cases")
     columns = np.sort(choose_inputs(examples))
@@ -81,24 +88,40 @@ def train_on(
         more=near_boundary,
         progress=request.progress,
     )
-    held_out = source.draw(plan.calibration, "Calibrating")
-    p_unstable = estimator.decide(held_out.features[:, columns]).p_unstable
-    thresholds = [
-        Thresholds.calibrate(p_unstable[rows], held_out.unstable[rows])
-        for rows in (~held_out.had_blanks, held_out.had_blanks)
-    ]
-    guard = RangeGuard.fit(examples.features[~examples.had_blanks, : len(channels_of(grid).names)])
-    model = SnapshotModel(estimator, columns, source.imputer, guard, *thresholds)
+    held_out = source.draw(plan.calibration, "Calibrating", heavy=False)
+    model = calibrated(grid, estimator, columns, source.imputer, examples, held_out)
 
     examination = Examination(request, plan.test)
     scores = examination.of_model(model, name)
-    if with_baselines:
+    if plan.baseline:
         scores["headline"] += examination.of_baselines(model, examples, plan.baseline)
     data = (
         f"{len(examples):,} simulated faults; stage two on {estimator.band_rows_:,} near the boundary; "
         f"calibrated on {len(held_out):,} more"
     )
     return Trained(model, model.names(grid), data, scores)
+
+
+def calibrated(
+    grid: Grid,
+    estimator: TwoStageCatBoost,
+    columns: np.ndarray,
+    imputer: GaussianImputer,
+    examples: Examples,
+    held_out: Examples,
+) -> SnapshotModel:
+    """The guards come from the training examples, and the thresholds from the held-out ones."""
+    channels = channels_of(grid)
+    guard = RangeGuard.fit(examples.features[~examples.had_blanks, : len(channels.names)])
+    guard.low[channels.switches] = guard.low[channels.switches].round() - 0.25
+    guard.high[channels.switches] = guard.high[channels.switches].round() + 0.25
+    odd = disagreement(grid, imputer, examples.features[~examples.unstable].T)
+    p_unstable = estimator.decide(held_out.features[:, columns]).p_unstable
+    thresholds = [
+        Thresholds.calibrate(p_unstable[rows], held_out.unstable[rows])
+        for rows in (~held_out.had_blanks, held_out.had_blanks)
+    ]
+    return SnapshotModel(estimator, columns, imputer, guard, float(np.quantile(odd, _AGREEING)), *thresholds)
 
 
 def load(folder: Path) -> SnapshotModel:

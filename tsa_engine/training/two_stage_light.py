@@ -7,12 +7,16 @@ import numpy as np
 from tsa_engine.training import Request, Trained
 from tsa_engine.training.snapshot_cases import Examples
 from tsa_engine.training.snapshot_model import SnapshotModel
-from tsa_engine.training.two_stage import load, predict, train_on
+from tsa_engine.training.two_stage import Plan, load, predict, train_on
 
 __all__ = ["TITLE", "load", "predict", "train"]
 
 TITLE = "Light two-stage CatBoost"
 INPUTS = 30
+PLANS = {
+    "quick": Plan(10_000, 30_000, 10_000, 4_000, 0, 100, 400),
+    "full": Plan(40_000, 400_000, 60_000, 50_000, 0, 300, 2000),
+}
 _RANKED_ON = 2000  # cases
 
 
@@ -24,4 +28,4 @@ def train(request: Request) -> Trained:
         importance = abs(full.estimator.contributions(sample)[:, :-1]).mean(axis=0)
         return full.columns[np.argsort(-importance, kind="stable")[:INPUTS]]
 
-    return train_on(request, "Light model", most_important, with_baselines=False)
+    return train_on(request, PLANS[request.size], "Light model", most_important)
