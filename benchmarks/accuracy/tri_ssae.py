@@ -26,7 +26,8 @@ from tsa_engine.workspace import Workspace, preparation
 SEEDS = (0, 1, 2)
 MODELS: tuple[tuple[Size, int], ...] = (("quick", 0), ("quick", 1), ("quick", 2), ("full", 0))
 LABELS = 300
-FRESH_SEED, FRESH_POINTS, POINTS_A_FILE = TEST_SEED + 1, 20_000, 500
+FRESH_SEED, FRESH_POINTS, FULLY_CHECKED = TEST_SEED + 1, 20_000, 3000
+POINTS_A_FILE = 256
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -124,31 +125,39 @@ def cct_error(workspace: Workspace, study: Study) -> None:
     print_table([*headers, "Missed", "False alarms", "Uncertain"], rows)
 
 
-def fresh_verdicts(workspace: Workspace, study: Study) -> pd.DataFrame:
-    points, parts = sample_points(study.grid, FRESH_POINTS, FRESH_SEED), []
-    for start in range(0, FRESH_POINTS, POINTS_A_FILE):
-        path = workspace.folder / "benchmarks" / f"verdicts-{study.fingerprint}-{FRESH_SEED}-{start}.parquet"
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            assess(study, points[start : start + POINTS_A_FILE]).to_parquet(path)
-        parts.append(pd.read_parquet(path))
-    return pd.concat(parts, ignore_index=True)
+def fresh_verdicts(workspace: Workspace, study: Study, rows: np.ndarray) -> pd.DataFrame:
+    """The simulator's verdicts on these of the fresh points."""
+    points = sample_points(study.grid, FRESH_POINTS, FRESH_SEED)
+    folder = workspace.folder / "benchmarks" / f"{study.fingerprint}-{FRESH_SEED}"
+    folder.mkdir(parents=True, exist_ok=True)
+    parts = [pd.read_parquet(path) for path in folder.iterdir()]
+    missing = np.setdiff1d(rows, [row for part in parts for row in part.index])
+    for start in range(0, len(missing), POINTS_A_FILE):
+        chosen = missing[start : start + POINTS_A_FILE]
+        parts.append(assess(study, points[chosen]).set_axis(chosen))
+        parts[-1].to_parquet(folder / f"{chosen[0]}.parquet")
+    return pd.concat(parts).loc[rows]
 
 
 def safety(workspace: Workspace, study: Study) -> None:
-    points, true = sample_points(study.grid, FRESH_POINTS, FRESH_SEED), fresh_verdicts(workspace, study)
-    counts = true.groupby(["verdict", "reason"]).size().to_dict()
-    print(f"{FRESH_POINTS:,} fresh points: {counts}. Targets: 80% decided, and no false secure.\n")
-    rows = []
+    """Every point that a model calls secure is simulated, and so are the first points whatever it says."""
+    points, rows = sample_points(study.grid, FRESH_POINTS, FRESH_SEED), []
+    print(f"{FRESH_POINTS:,} fresh points. Targets: 80% decided, and no false secure.\n")
     for size, seed in MODELS:
         said = estimate(study, model(workspace, study, size, seed), points)
-        decided = (said.decided_by == BY_MODEL) & (said.reason != BY_MODEL)
-        wrong, secure = decided & (said.verdict != true.verdict), said.verdict == "secure"
-        other_reason = decided & ~wrong & (said.reason != true.reason)
-        counted = [secure, wrong & secure, wrong & ~secure, other_reason]
-        rows.append([f"{size}, seed {seed}", f"{decided.mean():.1%}", *(f"{c.sum():,}" for c in counted)])
-    headers = ["Model", "Decided by model", "Called secure", "Of them, not secure", "Other wrong verdicts"]
-    print_table([*headers, "Right verdict, other reason"], rows)
+        decided = said[(said.decided_by == BY_MODEL) & (said.reason != BY_MODEL)]
+        secure = decided[decided.verdict == "secure"]
+        others = decided[(decided.verdict != "secure") & (decided.index < FULLY_CHECKED)]
+        true = fresh_verdicts(workspace, study, secure.index.union(others.index).to_numpy())
+        counts = [
+            len(secure),
+            (true.verdict[secure.index] != "secure").sum(),
+            len(others),
+            (true.verdict[others.index] != others.verdict).sum(),
+        ]
+        rows.append([f"{size}, seed {seed}", f"{len(decided) / len(said):.1%}", *(f"{n:,}" for n in counts)])
+    headers = ["Model", "Decided by model", "Called secure", "Of them, not secure"]
+    print_table([*headers, "Other verdicts checked", "Of them, wrong"], rows)
 
 
 def main(parts: Sequence[str] = ()) -> None:

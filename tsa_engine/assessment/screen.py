@@ -16,7 +16,8 @@ from tsa_engine.batch import Batch
 from tsa_engine.datasets.section import section_inputs
 from tsa_engine.learning.familiarity import Familiarity
 from tsa_engine.learning.tri_training import TriTrainingRegressor
-from tsa_engine.simulation.screening import GROWING_RATIO, UNDAMPED_RATIO, Finding
+from tsa_engine.simulation.aftermath import GROWING_RATIO, UNDAMPED_RATIO
+from tsa_engine.simulation.screening import Finding
 from tsa_engine.simulation.study import Study
 
 # Heads: the logarithm of each contingency's CCT plus an offset, each one's swing growth, and one that
@@ -31,7 +32,7 @@ _TESTED_SHARE = 0.3
 # A verdict is given if it holds by this many standard errors, and by `_ROOM` times as many as any wrong
 # one did on the calibration points.
 VERDICTS = ("secure", "marginal", "insecure")
-_LEAST_SURENESS = ((6.0, 4.0, 4.0), (6.0, 4.0, 4.0))  # with everything in service, and with an outage
+_LEAST_SURENESS = ((6.0, 3.0, 3.0), (8.0, 4.0, 3.0))  # with everything in service, and with an outage
 _ROOM = (2.0, 1.25, 1.25)
 _DEGREES_OF_FREEDOM = 4  # errors have heavy tails
 
