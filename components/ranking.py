@@ -11,6 +11,17 @@ import pandas as pd
 
 from components.verdicts import REASON_WORDS, SEVERITY, VERDICT_WORDS, milliseconds
 
+EXPLAIN_COLUMN = {
+    "colId": "explain",
+    "headerName": "",
+    "valueGetter": {"function": "params.data && 'Why'"},
+    "tooltipField": None,
+    "cellClass": "sw-explain-link",
+    "sortable": False,
+    "resizable": False,
+    "width": 48,
+}
+
 
 def cct_text(finding: Mapping[str, Any]) -> str:
     """The CCT of a row of the ranking."""
@@ -88,6 +99,7 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
                 "cellClassRules": marks,
                 "flex": 29,
             },
+            EXPLAIN_COLUMN,
         ],
         defaultColDef={"resizable": False, "suppressMovable": True, "tooltipField": "detail"},
         dashGridOptions={"rowHeight": 28, "headerHeight": 30, "animateRows": False, "tooltipShowDelay": 600},

@@ -32,18 +32,22 @@ _VIOLATION_KINDS = {
 _NAMED_VIOLATIONS = 2
 
 
-def verdict_banner(result: Mapping[str, Any], contingencies: int, fault_href: str) -> html.Section:
+def verdict_banner(
+    result: Mapping[str, Any], contingencies: int, fault_href: str, explain_href: str
+) -> html.Section:
     """`result` is a row of `assess`; `fault_href` opens its deciding contingency."""
     verdict, reason, simulated = result["verdict"], result["reason"], result["deciding_contingency"]
     detail = f"Closest to its limit: {simulated}." if verdict == "secure" else result["message"]
-    link = dcc.Link(["See the swing ", icon("arrow-right")], href=fault_href) if simulated else None
+    links = [
+        dcc.Link([f"{words} ", icon("arrow-right")], href=href, className="ms-2")
+        for words, href in (("See the swing", fault_href), ("Explain the margin", explain_href))
+        if simulated
+    ]
     top = [
         html.Div(
             [verdict_badge(verdict, large=True), html.Small(REASON_WORDS.get(reason))], className="sw-lead"
         ),
-        html.Div(
-            [html.Strong(_HEADLINES[verdict, reason]), html.Div([detail, " ", link])], className="sw-why"
-        ),
+        html.Div([html.Strong(_HEADLINES[verdict, reason]), html.Div([detail, *links])], className="sw-why"),
     ]
     if math.isfinite(result["margin_s"]):
         note = f"CCT {milliseconds(result['cct_s'])} · {result['worst_contingency']}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from urllib.parse import urlsplit
+
 from pages.fault_links import fault_query
 from pages.selection import Selection
 from tsa_engine.grid.contingencies import Contingency
@@ -11,6 +13,11 @@ PATH = "/explain"
 
 def explain_fault_href(selection: Selection, fault: Contingency, clearing_ms: float | None = None) -> str:
     return selection.href(PATH, **fault_query(fault), clearing_ms=clearing_ms)
+
+
+def explanation_of(href: str) -> str:
+    """The address that explains the point, or the fault, of another page's address."""
+    return f"{PATH}?{urlsplit(href).query}"
 
 
 def explain_row_href(

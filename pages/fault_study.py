@@ -13,11 +13,12 @@ from typing import Any
 import dash
 from dash import ClientsideFunction, Input, Output, State, callback, clientside_callback, ctx, dcc, html
 
-from components.cards import card, error_state, for_point, page_header, slot
+from components.cards import card, error_state, for_point, icon, page_header, slot
 from components.charts import graph
 from components.diagram import diagram, legend
 from components.fault_form import NO_LINE, OWN_FAULT, fault_form, replay_controls
 from components.swing import outcome_banner, replay_frames, swing_figure
+from pages.explain_links import explain_fault_href
 from pages.fault_links import PATH, fault_href, read_clearing_ms, read_fault, read_number
 from pages.results import deciding_fault, finding_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
@@ -75,7 +76,7 @@ def _study(selection: Selection, fault: Contingency, query: dict[str, str]) -> l
         html.Div(slot("fault-outcome", "Simulating"), className="sw-banner-place"),
         html.Div(
             [
-                card("Angles, speeds and voltages", curves, flush=True),
+                card("Angles, speeds and voltages", curves, actions=html.Div(id="fault-explain"), flush=True),
                 card("Replay", drawing, replay_controls(), actions=key, flush=True),
             ],
             className="sw-fault-panels",
@@ -145,6 +146,15 @@ def run_fault(request: dict[str, Any] | None) -> Any:
     frames = replay_frames(run, fault.branch(selection.grid))
     banner = outcome_banner(run, finding_of(selection, fault), selection.study.settings.horizon_s)
     return banner, swing_figure(run), frames
+
+
+@callback(Output("fault-explain", "children"), Input("fault-run", "data"))
+def link_explanation(request: dict[str, Any] | None) -> dcc.Link | None:
+    if request is None:
+        return None
+    selection, fault = Selection(**request["selection"]), Contingency(**request["fault"])
+    href = explain_fault_href(selection, fault, request["clearing_ms"])
+    return dcc.Link(["Explain the model's verdict ", icon("arrow-right")], href=href)
 
 
 clientside_callback(ClientsideFunction("replay", "load"), Input("fault-frames", "data"))

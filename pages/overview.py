@@ -12,10 +12,10 @@ from dash import Input, Output, State, callback, dcc, html
 from components.cards import card, empty_state, for_point, page_header, slot
 from components.charts import Figure, graph
 from components.diagram import WeakSpot, diagram, legend
-from components.ranking import cct_text, finding_text, ranking_table
+from components.ranking import EXPLAIN_COLUMN, cct_text, finding_text, ranking_table
 from components.summary import verdict_banner
 from components.trend import trend_figure
-from pages import engine, fault_links
+from pages import engine, explain_links, fault_links
 from pages.fault_links import fault_href
 from pages.results import ranking_of, verdict_of
 from pages.selection import SELECTION, Selection, go_to
@@ -60,7 +60,9 @@ def layout(_selection: Selection) -> list[Any]:
 def show_verdict(selected: dict[str, str]) -> tuple[html.Div, dict[str, str]]:
     selection = Selection(**selected)
     count = len(selection.study.contingencies)
-    banner = verdict_banner(verdict_of(selection), count, selection.href(fault_links.PATH))
+    banner = verdict_banner(
+        verdict_of(selection), count, selection.href(fault_links.PATH), selection.href(explain_links.PATH)
+    )
     return for_point(selection.key, banner), selected
 
 
@@ -95,7 +97,11 @@ def show_ranking(selected: dict[str, str]) -> tuple[html.Div, html.Div]:
 @callback(Input("ranking", "cellClicked"), prevent_initial_call=True)
 def open_fault(cell: dict[str, Any] | None) -> None:
     if cell:
-        go_to(cell["rowId"])
+        go_to(
+            explain_links.explanation_of(cell["rowId"])
+            if cell["colId"] == EXPLAIN_COLUMN["colId"]
+            else cell["rowId"]
+        )
 
 
 @callback(

@@ -28,3 +28,18 @@ def ieee9():
     from tsa_engine.grid.builtin import load_grid
 
     return load_grid("ieee9")
+
+
+@pytest.fixture(scope="session")
+def explained_workspace(tmp_path_factory):
+    """A workspace with tiny margin and two-stage models of ieee9."""
+    from tsa_engine.training import margin, two_stage
+    from tsa_engine.workspace import Workspace, preparation
+
+    workspace = Workspace.open(tmp_path_factory.mktemp("explained"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(margin.PLANS, "quick", margin.Plan(256, 200, 4))
+        patch.setitem(two_stage.PLANS, "quick", two_stage.Plan(3000, 8000, 1000, 300, 200, 15, 80))
+        for name in ("margin", "two-stage"):
+            preparation.train(workspace, workspace.study("ieee9"), name)
+    return workspace

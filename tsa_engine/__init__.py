@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tsa_engine.assessment.explanation import Explanation as Explanation
+    from tsa_engine.assessment.explanation import explain_fault as explain_fault
+    from tsa_engine.assessment.explanation import explain_margin as explain_margin
+    from tsa_engine.assessment.explanation import explain_row as explain_row
     from tsa_engine.assessment.levels import estimate_levels as estimate_levels
     from tsa_engine.assessment.levels import level_scenarios as level_scenarios
     from tsa_engine.assessment.ranking import rank_contingencies as rank_contingencies
@@ -33,10 +37,16 @@ if TYPE_CHECKING:
     from tsa_engine.simulation.trajectory import simulate as simulate
     from tsa_engine.training.stability_map import build_map as build_map
     from tsa_engine.training.stability_map import extend_map as extend_map
+    from tsa_engine.workspace.history import History as History
+    from tsa_engine.workspace.similar import Filters as Filters
+    from tsa_engine.workspace.similar_table import find_similar as find_similar
 else:
     _MODULES = {
         "Contingency": "grid.contingencies",
+        "Filters": "workspace.similar",
+        "Explanation": "assessment.explanation",
         "Grid": "grid.network",
+        "History": "workspace.history",
         "InputError": "errors",
         "OperatingPoints": "grid.points",
         "Scenarios": "formats.scenarios",
@@ -47,7 +57,11 @@ else:
         "assess_scenarios": "assessment.tables",
         "build_map": "training.stability_map",
         "estimate_levels": "assessment.levels",
+        "explain_fault": "assessment.explanation",
+        "explain_margin": "assessment.explanation",
+        "explain_row": "assessment.explanation",
         "extend_map": "training.stability_map",
+        "find_similar": "workspace.similar_table",
         "level_scenarios": "assessment.levels",
         "load_grid": "grid.builtin",
         "rank_contingencies": "assessment.ranking",

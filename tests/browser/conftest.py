@@ -19,8 +19,18 @@ def workspace_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def serve():
+    """For a module that needs a workspace of its own: `yield from serve(folder)` in its `server` fixture."""
+    return _serve
+
+
+@pytest.fixture(scope="session")
 def server(workspace_folder):
     """The dashboard's address, without a closing slash."""
+    yield from _serve(workspace_folder)
+
+
+def _serve(workspace_folder):
     with subprocess.Popen(
         [sys.executable, "-c", "import app; app.main()", "--port", "0"],
         cwd=Path(__file__).parents[2],

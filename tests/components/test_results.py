@@ -70,7 +70,7 @@ def test_growing_swings_rank_above_secure_faults_with_a_shorter_cct(ieee39):
 )
 def test_only_a_secure_banner_says_that_the_grid_survives(verdict, reason):
     result = unassessed(verdict, ["why"]).iloc[0].to_dict() | {"reason": reason}
-    assert ("would survive" in str(verdict_banner(result, 70, "/"))) == (verdict == "secure")
+    assert ("would survive" in str(verdict_banner(result, 70, "/", "/"))) == (verdict == "secure")
 
 
 def test_curves_and_replay_keep_the_fault_and_reach_the_loss_of_synchronism(ieee39):
