@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from tqdm import tqdm
 
+    from tsa_engine.formats.scenarios import ColumnReport
+
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 _NAMES_SHOWN = 8
@@ -83,11 +85,14 @@ def chosen_point(arguments: argparse.Namespace, grid: tsa.Grid) -> tsa.Operating
 
 def read_and_report(grid: tsa.Grid, path: Path) -> tsa.Scenarios:
     scenarios = tsa.read_scenarios(grid, path)
-    columns = scenarios.columns
+    report_columns(scenarios.columns)
+    return scenarios
+
+
+def report_columns(columns: ColumnReport) -> None:
     report(f"Columns used: {_listing(columns.used)}")
     report(f"Columns defaulted: {_listing(columns.defaulted)}")
     report(f"Columns ignored: {', '.join(columns.ignored) or 'none'}")
-    return scenarios
 
 
 def report(line: str) -> None:

@@ -27,6 +27,7 @@ PREPARED = (
     "section-encoder",
     "image-cnn",
     "stability-map",
+    "section-bands",
 )
 
 

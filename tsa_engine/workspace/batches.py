@@ -1,4 +1,7 @@
-"""Batches of operating points: a row in SQLite and a folder of files each, never changed once written."""
+"""Batches of operating points: a row in SQLite and a folder of files each, never changed once written.
+
+A history is the exception: it grows at its end, so its rows are in SQLite.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import hashlib
 import json
 import os
 import shutil
+import sqlite3
 import uuid
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
@@ -23,7 +27,8 @@ from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.workspace.database import Database
 
-Kind = Literal["uploaded", "generated", "edited"]
+Kind = Literal["uploaded", "generated", "edited", "own", "demo"]
+HISTORIES = ("own", "demo")
 
 _GROUP_ROWS = 1024  # Parquet reads whole row groups, so this bounds the cost of fetching one point
 
@@ -54,7 +59,16 @@ class StoredBatch:
     def describe(self, row: int) -> tuple[str, str]:
         """One row's name and problem."""
         scenario = self._read("labels", row, row + 1)["scenario"][0].as_py()
-        return str(scenario or f"Row {row + 1}"), self._read("points", row, row + 1)["problem"][0].as_py()
+        return scenario, self._read("points", row, row + 1)["problem"][0].as_py()
+
+    def time(self, row: int) -> np.datetime64:
+        """One row's time stamp, or NaT."""
+        labels = self._read("labels", row, row + 1)
+        return labels["time"].to_numpy()[0] if "time" in labels.column_names else np.datetime64("NaT")
+
+    def given(self) -> pd.DataFrame:
+        """The quantities that an uploaded file gave."""
+        return pd.read_parquet(self.folder / "given.parquet")
 
     def original(self) -> bytes:
         """The uploaded file, byte for byte."""
@@ -64,6 +78,61 @@ class StoredBatch:
         groups = range(start // _GROUP_ROWS, (stop - 1) // _GROUP_ROWS + 1)
         with pq.ParquetFile(self.folder / f"{name}.parquet") as file:
             return file.read_row_groups(groups, use_threads=False).slice(start % _GROUP_ROWS, stop - start)
+
+
+@dataclass(frozen=True)
+class HistoryBatch(StoredBatch):
+    """The first `size` sections of a history, in the order in which they were added."""
+
+    database: Database = field(compare=False)
+    record: np.dtype = field(compare=False)  # of a stored point
+
+    def labels(self) -> pd.DataFrame:
+        rows = self._rows("name, time_ns", 0, self.size)
+        return pd.DataFrame({"scenario": [name for name, _ in rows], "time": _times(rows)})
+
+    def problems(self) -> np.ndarray:
+        return np.full(self.size, "", object)
+
+    def points(self, start: int, stop: int) -> OperatingPoints:
+        return self.unpack([point for (point,) in self._rows("point", start, stop)])
+
+    def describe(self, row: int) -> tuple[str, str]:
+        return self._rows("name", row, row + 1)[0]["name"], ""
+
+    def time(self, row: int) -> np.datetime64:
+        return self.times(row, row + 1)[0]
+
+    def times(self, start: int, stop: int) -> np.ndarray:
+        return _times(self._rows("time_ns", start, stop))
+
+    def unpack(self, blobs: list[bytes]) -> OperatingPoints:
+        records = np.frombuffer(b"".join(blobs), self.record)
+        return OperatingPoints(*(records[part.name].copy() for part in fields(OperatingPoints)))
+
+    def pack(self, points: OperatingPoints) -> list[bytes]:
+        records = np.empty(len(points), self.record)
+        for part in fields(points):
+            records[part.name] = getattr(points, part.name)
+        return [record.tobytes() for record in records]
+
+    def _rows(self, columns: str, start: int, stop: int) -> list[sqlite3.Row]:
+        rows = self.database.query(
+            f"SELECT {columns} FROM sections WHERE batch_id = ? AND row >= ? AND row < ? ORDER BY row",
+            *(self.id, int(start), int(min(stop, self.size))),
+        )
+        if not rows and start < self.size:
+            raise InputError(f"{self.name} has just been removed.")
+        return rows
+
+
+def _times(rows: list[sqlite3.Row]) -> np.ndarray:
+    return np.array([row["time_ns"] for row in rows], "datetime64[ns]")
+
+
+def _record_type(grid: Grid) -> np.dtype:
+    arrays = vars(OperatingPoints.base(grid)).items()
+    return np.dtype([(name, "?" if a.dtype == bool else "<f8", a.shape[1:]) for name, a in arrays])
 
 
 class DuplicateBatchError(InputError):
@@ -89,12 +158,17 @@ class Batches:
         self._root.mkdir(exist_ok=True)
 
     def of(self, grid: Grid) -> list[StoredBatch]:
-        """Newest first."""
-        return self._select("layout = ?", layout_of(grid))
+        """Newest first, without the histories."""
+        return self._select("layout = ? AND kind NOT IN (?, ?)", layout_of(grid), *HISTORIES)
+
+    def history(self, grid: Grid, kind: str) -> HistoryBatch | None:
+        for batch in self._select("layout = ? AND kind = ?", layout_of(grid), kind):
+            return self._as_history(grid, batch)
+        return None
 
     def get(self, grid: Grid, batch_id: int) -> StoredBatch:
         for batch in self._select("layout = ? AND id = ?", layout_of(grid), batch_id):
-            return batch
+            return self._as_history(grid, batch) if batch.kind in HISTORIES else batch
         raise InputError(f"{grid.name} has no batch {batch_id}. It may have been deleted.")
 
     def refuse_duplicate(self, grid: Grid, digest: str) -> None:
@@ -112,6 +186,7 @@ class Batches:
         labels: pd.DataFrame,
         problems: np.ndarray | None = None,
         columns: dict[str, list[str]] | None = None,
+        given: pd.DataFrame | None = None,
         original: bytes | None = None,
     ) -> StoredBatch:
         """The batch exists from the moment its row does, and that is written after its files."""
@@ -124,6 +199,8 @@ class Batches:
             folder.mkdir()
             pq.write_table(table, folder / "points.parquet", row_group_size=_GROUP_ROWS)
             labels.to_parquet(folder / "labels.parquet", index=False, row_group_size=_GROUP_ROWS)
+            if given is not None:
+                given.to_parquet(folder / "given.parquet", index=False)
             if original is not None:
                 (folder / "original").write_bytes(original)
             for path in folder.iterdir():
@@ -139,7 +216,10 @@ class Batches:
 
     def delete(self, batch: StoredBatch) -> None:
         self._database.query("DELETE FROM batches WHERE id = ?", batch.id)
-        shutil.rmtree(batch.folder, ignore_errors=True)
+        shutil.rmtree(batch.folder, ignore_errors=True)  # on Windows, a reader may still hold it
+
+    def _as_history(self, grid: Grid, batch: StoredBatch) -> HistoryBatch:
+        return HistoryBatch(**vars(batch), database=self._database, record=_record_type(grid))
 
     def _select(self, condition: str, *values: object) -> list[StoredBatch]:
         return [

@@ -47,6 +47,36 @@ CREATE TABLE verdicts (
     UNIQUE (batch_id, fingerprint, row)
 );
 CREATE INDEX verdicts_by_arrival ON verdicts (batch_id, fingerprint, arrival);
+CREATE TABLE sections (
+    batch_id INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+    row INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    point BLOB NOT NULL,
+    PRIMARY KEY (batch_id, row),
+    UNIQUE (batch_id, time_ns)
+);
+CREATE TABLE section_vectors (
+    batch_id INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+    encoder TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    entries BLOB NOT NULL,
+    PRIMARY KEY (batch_id, encoder, start)
+);
+CREATE TABLE tickets (
+    layout TEXT NOT NULL,
+    history TEXT NOT NULL,
+    time_ns INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    fingerprint TEXT,
+    risk TEXT NOT NULL,
+    measures TEXT NOT NULL,
+    text TEXT NOT NULL,
+    words TEXT NOT NULL,
+    UNIQUE (layout, history, time_ns, digest)
+);
+CREATE TABLE removed_demos (layout TEXT PRIMARY KEY);
 CREATE TABLE drafts (
     id TEXT PRIMARY KEY,
     layout TEXT NOT NULL,

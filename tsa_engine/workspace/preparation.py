@@ -9,11 +9,14 @@ from tsa_engine.datasets.base import Datasets, Progress, quiet
 from tsa_engine.errors import InputError
 from tsa_engine.simulation.study import Study
 from tsa_engine.training import PREPARED, Request, Size, method
+from tsa_engine.workspace.demo import DAYS, build_demo, confirm_demo, demo_is_complete
+from tsa_engine.workspace.history import History
 from tsa_engine.workspace.jobs import Priority, task
 from tsa_engine.workspace.models import ModelVersion
+from tsa_engine.workspace.similar import encode_histories
 from tsa_engine.workspace.workspace import Workspace
 
-_STEPS = 1000  # of progress for each model
+_STEPS = 1000  # of progress for each model, and for the history
 
 
 def datasets(workspace: Workspace, study: Study) -> Datasets:
@@ -53,25 +56,33 @@ def prepare(workspace: Workspace, study: Study, size: Size = "quick", progress: 
     """Train whatever the study lacks at this size. A full model is never replaced by a quick one.
 
     A method that cannot be trained on this grid does not hold up the others; the error comes at the end.
+    The demo history is stored first, so that it can be searched early, and simulated last.
     """
-    failures = []
-    for index, name in enumerate(PREPARED):
 
-        def report(done: int, total: int, message: str, index: int = index, name: str = name) -> None:
+    def stage(index: int, title: str) -> Progress:
+        def report(done: int, total: int, message: str) -> None:
             steps = index * _STEPS + _STEPS * done // max(total, 1)
-            progress(steps, len(PREPARED) * _STEPS, f"{method(name).TITLE}: {message}")
+            progress(steps, (len(PREPARED) + 1) * _STEPS, f"{title}: {message}")
 
+        return report
+
+    history, failures = History(study, workspace), []
+    build_demo(history, DAYS[size])
+    for index, name in enumerate(PREPARED):
         if _is_missing(workspace, study, name, size):
             try:
-                train(workspace, study, name, size, progress=report)
+                train(workspace, study, name, size, progress=stage(index, method(name).TITLE))
             except InputError as error:
                 failures.append(f"{method(name).TITLE}: {error}")
+    encode_histories(history, stage(len(PREPARED), "History"))
+    confirm_demo(history, stage(len(PREPARED), "Demo history"))
     if failures:
         raise InputError("\n".join(failures))
 
 
 def is_prepared(workspace: Workspace, study: Study) -> bool:
-    return not any(_is_missing(workspace, study, name, "quick") for name in PREPARED)
+    untrained = any(_is_missing(workspace, study, name, "quick") for name in PREPARED)
+    return not untrained and demo_is_complete(History(study, workspace))
 
 
 def _is_missing(workspace: Workspace, study: Study, name: str, size: Size) -> bool:

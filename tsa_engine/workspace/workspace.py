@@ -42,6 +42,7 @@ class StoredPoint:
     points: OperatingPoints  # of length 1
     problem: str = ""  # why the row is invalid; `points` then means nothing
     batch_id: int | None = None
+    row: int = 0  # in that batch
 
 
 def point_id(batch_id: int, row: int) -> str:
@@ -140,7 +141,7 @@ class Workspace:
             batch, row = self.batches.get(grid, int(match[1])), int(match[2]) - 1
             if 0 <= row < batch.size:
                 name, problem = batch.describe(row)
-                return StoredPoint(point_id, name, batch.points(row, row + 1), problem, batch.id)
+                return StoredPoint(point_id, name, batch.points(row, row + 1), problem, batch.id, row)
         for name, text in self._database.query(
             "SELECT name, point FROM drafts WHERE id = ? AND layout = ?", point_id, layout_of(grid)
         ):

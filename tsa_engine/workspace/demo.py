@@ -1,0 +1,98 @@
+"""Building the demo history, and writing up what the simulator finds in it."""
+
+from __future__ import annotations
+
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tsa_engine.datasets.base import Progress, quiet
+from tsa_engine.datasets.demo_days import FIRST_DAY, demo_days
+from tsa_engine.errors import InputError
+from tsa_engine.grid.network import Grid
+from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.workspace.history import History, time_text
+from tsa_engine.workspace.jobs import Priority, task
+from tsa_engine.workspace.tickets import NEARBY
+from tsa_engine.workspace.verdicts import worst_row
+from tsa_engine.workspace.workspace import Workspace
+
+DAYS = {"quick": 30, "full": 365}
+
+
+def build_demo(history: History, days: int) -> None:
+    """Store the demo's first `days`, as yet without verdicts, unless the user has removed it."""
+    if history.demo_is_removed() or history.summary("demo").last >= FIRST_DAY + np.timedelta64(days - 1, "D"):
+        return
+    times, points = demo_days(history.grid, 0, days)
+    history.add("demo", times, points, [f"Simulated {time_text(time)}" for time in times])
+
+
+def confirm_demo(history: History, progress: Progress = quiet) -> None:
+    """Simulate what the demo still lacks, and give each episode that is not secure its tickets."""
+    try:
+        if batch := history.batch("demo"):
+            results = history.confirm(batch, np.arange(batch.size), progress).sort_index()
+            results["time"] = batch.times(0, batch.size)
+            tickets = _episode_tickets(history.grid, results, batch.points(0, batch.size))
+            history.tickets.add("demo", tickets, "simulator")
+    except (InputError, sqlite3.IntegrityError):
+        if history.batch("demo") == batch:  # else it was removed meanwhile, and there is nothing left to do
+            raise
+
+
+def demo_is_complete(history: History) -> bool:
+    """Whether there is nothing left to build or to simulate."""
+    demo = history.summary("demo")
+    written_up = demo.tickets > 0 or demo.verdicts.keys() == {"secure"}
+    return history.demo_is_removed() or (demo.simulated == demo.sections > 0 and written_up)
+
+
+@task(Priority.TRAINING)
+def confirm_demo_job(folder: Path, progress: Progress, grid: str) -> None:
+    workspace = Workspace.open(folder)
+    confirm_demo(History(workspace.study(grid), workspace), progress)
+
+
+def _episode_tickets(grid: Grid, results: pd.DataFrame, points: OperatingPoints) -> pd.DataFrame:
+    """A ticket on the worst section of each stretch of an episode, so that all its sections show one."""
+    secure, tickets = results["verdict"] == "secure", []
+    for _, episode in results[~secure].groupby(secure.cumsum()):
+        after = episode.index[-1] + 1
+        span = (
+            f"Not secure from {time_text(episode['time'].iloc[0])} to {time_text(episode['time'].iloc[-1])}."
+        )
+        for _, stretch in episode.groupby((episode["time"] - episode["time"].iloc[0]) // NEARBY):
+            row = worst_row(stretch)
+            assert row is not None
+            worst, point = results.loc[row], points[row]
+            lines = [f"{span} {_state_text(grid, point)}"]
+            if after < len(results):
+                lines.append(f"Secure again, {_change_text(grid, point, points[after])}")
+            risk = f"{worst['verdict'].replace('_', ' ').capitalize()}. {worst['message']}"
+            tickets.append((worst["time"], risk, "", "\n".join(lines)))
+    return pd.DataFrame(tickets, columns=["time", "risk", "measures", "text"])
+
+
+def _state_text(grid: Grid, point: OperatingPoints) -> str:
+    out = [f"line {grid.branch_labels[branch]}" for branch in np.flatnonzero(~point.branch_on)]
+    out += [grid.unit_names[unit].lower() for unit in np.flatnonzero(~point.unit_on)]
+    maintenance = f", with {' and '.join(out)} out for maintenance" if out else ""
+    return f"Load {point.load_p_mw.sum():,.0f} MW{maintenance}."
+
+
+def _change_text(grid: Grid, before: OperatingPoints, after: OperatingPoints) -> str:
+    def moved(name: str, change_mw: float) -> str:
+        return f"{name} {abs(change_mw):,.0f} MW {'higher' if change_mw > 0 else 'lower'}"
+
+    unit_mw = (after.unit_p_mw - before.unit_p_mw)[0]
+    unit = int(abs(unit_mw).argmax())
+    changes = [
+        moved("load", after.load_p_mw.sum() - before.load_p_mw.sum()),
+        moved(grid.unit_names[unit].lower(), unit_mw[unit]),
+    ]
+    if (after.branch_on > before.branch_on).any() or (after.unit_on > before.unit_on).any():
+        changes.append("the outage over")
+    return f"with {', '.join(changes[:-1])} and {changes[-1]}."

@@ -1,0 +1,244 @@
+"""A grid's two histories of time-stamped sections: the user's own, and the simulated demo.
+
+Each is one batch that grows at its end. So a section has a point id, and its verdict is stored, found by
+fingerprint and simulated like that of any other point.
+"""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tsa_engine.assessment.verdicts import assess
+from tsa_engine.datasets.base import Progress, quiet
+from tsa_engine.errors import InputError
+from tsa_engine.formats.scenarios import RESULT_COLUMNS, ColumnReport, read_scenarios
+from tsa_engine.formats.tickets import read_tickets
+from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.simulation.study import Study
+from tsa_engine.workspace.batches import HISTORIES, HistoryBatch, layout_of
+from tsa_engine.workspace.tickets import NEARBY, Tickets
+from tsa_engine.workspace.workspace import Workspace, point_id
+
+TITLES = {"own": "Own history", "demo": "Demo history (simulated)"}
+_CHUNK_ROWS = 64
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+
+
+@dataclass(frozen=True)
+class Imported:
+    added: int
+    repeated: int  # were there already
+    refused: list[str]  # why, for each other row
+    columns: ColumnReport = field(default=ColumnReport((), (), ()))
+
+
+@dataclass(frozen=True)
+class Summary:
+    sections: int
+    simulated: int  # sections whose verdict the simulator has given
+    verdicts: dict[str, int]  # counts of those
+    tickets: int
+    first: pd.Timestamp  # NaT if there is no section
+    last: pd.Timestamp
+
+
+class History:
+    """`kind` is `own` or `demo` throughout."""
+
+    def __init__(self, study: Study, workspace: Workspace | None = None) -> None:
+        self.study, self.grid = study, study.grid
+        self.workspace = workspace or Workspace.open()
+        self._database = self.workspace._database
+        self.tickets = Tickets(self._database, study)
+
+    def batch(self, kind: str) -> HistoryBatch | None:
+        """None while that history has no section."""
+        if kind not in HISTORIES:
+            raise InputError(f"There is no history {kind!r}. Choose one of: {', '.join(HISTORIES)}.")
+        batch = self.workspace.batches.history(self.grid, kind)
+        return batch if batch and batch.size else None
+
+    def usual_kind(self) -> str:
+        """Simulated sections stand in only for users who have none of their own."""
+        return "own" if self.batch("own") else "demo"
+
+    def summary(self, kind: str) -> Summary:
+        batch = self.batch(kind)
+        batch_id = batch and batch.id
+        counts = self._database.query(
+            "SELECT verdict, count(*) FROM verdicts "
+            "WHERE batch_id = ? AND fingerprint = ? AND decided_by = 'simulation' GROUP BY verdict",
+            *(batch_id, self.study.fingerprint),
+        )
+        first, last = (
+            pd.Timestamp(self._database.query(query, batch_id)[0][0])
+            for query in (f"SELECT {end}(time_ns) FROM sections WHERE batch_id = ?" for end in ("min", "max"))
+        )
+        verdicts = {row[0]: row[1] for row in counts}
+        size = batch.size if batch else 0
+        return Summary(size, sum(verdicts.values()), verdicts, self.tickets.count(kind), first, last)
+
+    def section_near(self, kind: str, time: pd.Timestamp) -> str | None:
+        """The point id of the section nearest to a ticket's time, if any shows that ticket."""
+        batch, reach_ns = self.batch(kind), pd.Timedelta(NEARBY).value
+        rows = self._database.query(
+            "SELECT batch_id, row FROM sections WHERE batch_id = ? AND time_ns BETWEEN ? AND ? "
+            "ORDER BY abs(time_ns - ?) LIMIT 1",
+            *(batch and batch.id, time.value - reach_ns, time.value + reach_ns, time.value),
+        )
+        return point_id(*rows[0]) if rows else None
+
+    def section(self, section_id: str) -> tuple[HistoryBatch, int]:
+        """The history that holds a point id, and the row."""
+        point = self.workspace.point(self.grid, section_id)
+        batch = point.batch_id and self.workspace.batches.get(self.grid, point.batch_id)
+        if not isinstance(batch, HistoryBatch):
+            raise InputError(f"Operating point “{section_id}” is no section of a history.")
+        return batch, point.row
+
+    # Adding and removing
+
+    def add(self, kind: str, times: np.ndarray, points: OperatingPoints, names: list[str]) -> Imported:
+        """Store, all or none, the sections at times that have none. No stored section is ever changed."""
+        self._database.query(
+            "INSERT INTO batches (grid, layout, kind, name, size, digest, folder, columns, created_at) "
+            "VALUES (?, ?, ?, ?, 0, ?, ?, '{}', ?) ON CONFLICT DO NOTHING",
+            *(self.grid.name, layout_of(self.grid), kind, TITLES[kind], kind, uuid.uuid4().hex),
+            datetime.now(UTC).isoformat(),
+        )
+        batch = self.workspace.batches.history(self.grid, kind)
+        assert batch
+        stamps, blobs = times.astype("datetime64[ns]").astype(np.int64).tolist(), batch.pack(points)
+        with self._database.transaction() as connection:
+            query = f"SELECT time_ns, point FROM sections WHERE batch_id = ? AND time_ns {_IN_LIST}"
+            held = dict(connection.execute(query, (batch.id, json.dumps(stamps))))
+            new, again = [], []
+            for row in np.argsort(stamps, kind="stable").tolist():
+                if stamps[row] in held:
+                    again.append(row)
+                else:
+                    new.append(row)
+                    held[stamps[row]] = blobs[row]
+            (size,) = connection.execute("SELECT size FROM batches WHERE id = ?", [batch.id]).fetchone()
+            connection.executemany(
+                "INSERT INTO sections VALUES (?, ?, ?, ?, ?)",
+                ((batch.id, size + k, stamps[row], names[row], blobs[row]) for k, row in enumerate(new)),
+            )
+            connection.execute("UPDATE batches SET size = ? WHERE id = ?", (size + len(new), batch.id))
+        same = _same(points[again], batch.unpack([held[stamps[row]] for row in again]))
+        in_file = {stamps[row] for row in new}
+        refused = [
+            f"{time_text(times[row])}: "
+            + ("an earlier row gives" if stamps[row] in in_file else "the history already has")
+            + " a different section at this time, which is kept."
+            for row in np.array(again, int)[~same]
+        ]
+        return Imported(len(new), int(same.sum()), refused)
+
+    def import_sections(self, source: bytes | Path | str, name: str | None = None) -> Imported:
+        """Add a scenario table with a `time` column to the user's own history. Verdicts come later."""
+        scenarios = read_scenarios(self.grid, source, name)
+        labels, problems = scenarios.labels, scenarios.problems.copy()
+        if "time" not in labels:
+            raise InputError(
+                "Sections need a column called time, with a date and time such as 2024-12-31 18:00."
+            )
+        for row in np.flatnonzero(labels["time"].isna() & (problems == "")):
+            problems[row] = f"Section {labels['scenario'][row]} has no time."
+        good = labels[problems == ""]
+        done = self.add(
+            "own", good["time"].to_numpy(), scenarios.points[problems == ""], list(good["scenario"])
+        )
+        return Imported(
+            done.added, done.repeated, [*filter(None, problems), *done.refused], scenarios.columns
+        )
+
+    def import_tickets(self, source: bytes | Path | str, name: str | None = None) -> Imported:
+        """Add a table of tickets to the user's own history, before or after their sections."""
+        table = read_tickets(source, name)
+        added = self.tickets.add("own", table.tickets, "imported")
+        columns = ColumnReport((), (), tuple(table.ignored))
+        return Imported(added, len(table.tickets) - added, table.problems, columns)
+
+    def write_ticket(self, section_id: str, risk: str = "", measures: str = "", text: str = "") -> bool:
+        """False if that section has this very ticket already."""
+        batch, row = self.section(section_id)
+        return self.tickets.write(batch.kind, batch.time(row), risk, measures, text)
+
+    def remove(self, kind: str) -> None:
+        """Delete a history's sections and verdicts. People's tickets stay. A removed demo stays away."""
+        if batch := self.batch(kind):
+            self.workspace.cancel(batch)
+        with self._database.transaction() as connection:
+            layout = layout_of(self.grid)
+            connection.execute("DELETE FROM batches WHERE layout = ? AND kind = ?", (layout, kind))
+            if kind == "demo":
+                self.tickets.forget_simulated(connection)
+                connection.execute("INSERT OR IGNORE INTO removed_demos VALUES (?)", [layout])
+
+    def demo_is_removed(self) -> bool:
+        return bool(
+            self._database.query("SELECT 1 FROM removed_demos WHERE layout = ?", layout_of(self.grid))
+        )
+
+    def allow_demo(self) -> None:
+        self._database.query("DELETE FROM removed_demos WHERE layout = ?", layout_of(self.grid))
+
+    # Verdicts
+
+    def keep_assessed(self) -> None:
+        """Have the user's sections that lack a verdict assessed in the background."""
+        if (batch := self.batch("own")) and not (
+            (job := self.workspace.assessment(batch)) and job.state != "done"
+        ):
+            query = "SELECT count(*) FROM verdicts WHERE batch_id = ? AND fingerprint = ?"
+            if self._database.query(query, batch.id, self.study.fingerprint)[0][0] < batch.size:
+                self.workspace.assess(batch)
+
+    def confirm(self, batch: HistoryBatch, rows: np.ndarray, progress: Progress = quiet) -> pd.DataFrame:
+        """The simulator's verdicts, indexed by row. Rows that have none yet are simulated here and now."""
+        self._simulate_missing(batch, np.unique(rows), progress)
+        found = self._simulated(batch, rows, "row", *RESULT_COLUMNS)
+        table = pd.DataFrame([row[1:] for row in found], [row[0] for row in found], list(RESULT_COLUMNS))
+        for name in ("cct_s", "margin_s", "slack_mw"):
+            table[name] = table[name].astype(float)
+        return table
+
+    def confirm_all(self, kind: str, progress: Progress = quiet) -> None:
+        """Simulate every section that has no verdict from the simulator."""
+        if batch := self.batch(kind):
+            self._simulate_missing(batch, np.arange(batch.size), progress)
+
+    def _simulate_missing(self, batch: HistoryBatch, rows: np.ndarray, progress: Progress) -> None:
+        missing = np.setdiff1d(rows, [row for (row,) in self._simulated(batch, rows, "row")])
+        for start in range(0, len(missing), _CHUNK_ROWS):
+            progress(len(rows) - len(missing) + start, len(rows), "Simulating sections")
+            chunk = missing[start : start + _CHUNK_ROWS]
+            points = OperatingPoints.concatenate([batch.points(row, row + 1) for row in chunk])
+            self.workspace._verdicts.add(batch.id, self.study.fingerprint, chunk, assess(self.study, points))
+
+    def _simulated(self, batch: HistoryBatch, rows: np.ndarray, *columns: str) -> list[sqlite3.Row]:
+        return self._database.query(
+            f"SELECT {', '.join(columns)} FROM verdicts "
+            f"WHERE batch_id = ? AND fingerprint = ? AND row {_IN_LIST} AND decided_by = 'simulation'",
+            *(batch.id, self.study.fingerprint, json.dumps(rows.tolist())),
+        )
+
+
+def time_text(time: np.datetime64 | pd.Timestamp) -> str:
+    """2024-12-31 18:00, with the seconds if there are any."""
+    return pd.Timestamp(time).strftime("%Y-%m-%d %H:%M:%S").removesuffix(":00")
+
+
+def _same(one: OperatingPoints, other: OperatingPoints) -> np.ndarray:
+    """Row by row. A trip through a spreadsheet changes the last digits."""
+    pairs = zip(vars(one).values(), vars(other).values(), strict=True)
+    return np.hstack([np.isclose(a, b, rtol=1e-7, atol=1e-6) for a, b in pairs]).all(axis=1)
