@@ -30,6 +30,7 @@ MOST_BOXES = 300
 _SYMBOLS = ("diamond", "square", "circle")
 _INK, _PAPER = "#1c2631", "#ffffff"  # marks have one inside and one outside, to read on both grounds
 _CELLS = (130, 90)
+_LABEL_CLEARANCE = 0.15  # of an axis
 _SHADED_REACH = 0.05  # of an axis: how far from a sample the ground is still shaded
 
 
@@ -59,7 +60,7 @@ def map_figure(
     marks: Marks,
 ) -> Figure:
     view, flat = _View(stability_map, features, list(axes)), len(axes) == 2
-    traces, labels = view.regions(marks.present if marks.mapped else None) if flat else ([], [])
+    traces, labels = view.regions(marks) if flat else ([], [])
     if "boxes" in layers and set(axes) <= set(stability_map.key):
         traces += view.boxes()
     rows = _thinned(np.arange(len(stability_map.cct_s)), MOST_SAMPLES)
@@ -162,14 +163,14 @@ class _View:
         hover = {"hoverinfo": "all", "hovertemplate": f"{name}{note}<br>{self.hover}<extra></extra>"}
         return self.line(values[:, self.axes], **{"mode": "markers", "name": name} | hover | look)
 
-    def regions(self, anchor: np.ndarray | None) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-        """The shaded slice through `anchor`, and each level's label at the heart of its region."""
+    def regions(self, marks: Marks) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        """The shaded slice, and each level's label: deep in its region, and clear of the point and track."""
         low, span = self.shown.min(axis=0), np.maximum(np.ptp(self.shown, axis=0), 1e-9)
         xs, ys = (low[k] + span[k] * np.linspace(-0.03, 1.03, cells) for k, cells in enumerate(_CELLS))
         places = np.stack(np.meshgrid(xs, ys), axis=2)
         gaps = KDTree(self.shown / span).query(places / span, distance_upper_bound=_SHADED_REACH)[0]
         levels, near = np.full(gaps.shape, UNMAPPED), np.isfinite(gaps)
-        anchor = self.map.values.mean(axis=0) if anchor is None else anchor
+        anchor = marks.present if marks.mapped and marks.present is not None else self.map.values.mean(axis=0)
         levels[near] = levels_along(self.map, anchor, self.axes, places[near])
         shading = {
             "type": "heatmap",
@@ -183,10 +184,11 @@ class _View:
             "showscale": False,
             "hoverinfo": "skip",
         }
-        labels = []
+        marked, labels = np.vstack([marks.track, anchor])[:, self.axes], []
+        clearance = KDTree(marked / span).query(places / span)[0].clip(max=_LABEL_CLEARANCE)
         for level in np.unique(levels[levels != UNMAPPED]).tolist():
             depth = distance_transform_edt(np.pad(levels == level, 1))[1:-1, 1:-1]
-            x, y = places.reshape(-1, 2)[depth.argmax()]
+            x, y = places.reshape(-1, 2)[(np.sqrt(depth) * (clearance + 0.01)).argmax()]
             text = f"<b>{LEVELS[level].capitalize()}</b><br>{range_text(self.map, level)}"
             frame = {"bordercolor": LEVEL_COLOURS[level], "bgcolor": _PAPER, "borderpad": 3}
             labels.append({"x": x, "y": y, "text": text, "showarrow": False, **frame})
@@ -266,7 +268,7 @@ class _View:
             look = mark("circle", 6, _INK, _PAPER) | {"line": {"color": NEUTRAL, "width": 1.5}}
             traces.append(self.trace(path, name, mode="lines+markers", showlegend=True, **look))
         if marks.higher is not None:
-            look = mark("diamond", 12, ACCENT, _PAPER)
+            look = mark("star" if len(self.axes) == 2 else "diamond", 16, _INK, _PAPER)
             traces.append(
                 self.trace(self.map.values[[marks.higher]], "Nearest higher sample", showlegend=True, **look)
             )

@@ -29,7 +29,7 @@ _SKIPPED = {
     "unsolved": "that cannot be simulated",
     "invalid": "that cannot be read",
 }
-_NAMED_BUSES = 4
+_NAMED_BUSES = 3
 
 
 def level_badge(level: str, large: bool = False) -> html.Span:
@@ -60,6 +60,7 @@ def level_banner(
         detail = f"{estimate['agreement']:.0%} of the nearest boundary samples agree"
         detail += ", so the point is near a border." if border else "."
         if true_level and true_level != level:
+            tone = "uncertain"
             detail = f"The simulator disagrees: the level is {true_level}. Go by the simulator."
     else:
         tone, under = "uncertain", "No level"
@@ -100,7 +101,7 @@ def watch_table(
     titles = [
         "Weightiest first",
         "Now",
-        *(("Level rises at", "Level falls at") if rooms else ("Mapped from", "to")),
+        *(("For a level up", "For a level down") if rooms else ("Mapped from", "to")),
     ]
     return html.Table(
         [html.Thead(html.Tr([html.Th(t) for t in titles])), html.Tbody(rows)], className="sw-watch"

@@ -43,7 +43,7 @@ def layout(_selection: Selection) -> list[Any]:
 
     axes = [
         axis("x", clearable=False),
-        html.Span("against", className="sw-label"),
+        html.Span("by", className="sw-label"),
         axis("y", clearable=False),
         axis("z", placeholder="Third axis"),
     ]
@@ -55,8 +55,8 @@ def layout(_selection: Selection) -> list[Any]:
         persistence=True,
         persistence_type="session",
     )
-    watch_note = html.Span("Estimates. Move one, and the others follow as usual", className="sw-note")
-    buses_note = html.Span("Simulated, no line opens. Click a bus for its map", className="sw-note")
+    watch_note = html.Span("Estimated changes of one, with the others following it", className="sw-note")
+    buses_note = html.Span(id="map-buses-note", className="sw-note")
     panels = [
         card(
             "Map",
@@ -83,7 +83,7 @@ def layout(_selection: Selection) -> list[Any]:
             html.Label("Fault", htmlFor="map-fault", className="sw-label"),
             dcc.Dropdown(id="map-fault", clearable=False, maxHeight=400),
             html.Button(
-                [icon("sliders"), " Samples and levels"], id="map-open", className="btn btn-secondary"
+                [icon("sliders me-2"), "Samples and levels"], id="map-open", className="btn btn-secondary"
             ),
         ),
         html.Div(
@@ -313,23 +313,30 @@ def show_watch(version_id: str | None, selected: dict[str, str], query: dict[str
 
 
 @lru_cache(maxsize=256)
-def _bus_cct_s(_fingerprint: str, selection: Selection) -> np.ndarray:
+def _bus_cct_s(_fingerprint: str, selection: Selection, with_list: bool) -> np.ndarray:
     deciding_fault(selection)  # an invalid or impossible point is not simulated
-    return levels.bus_cct_s(selection.study, selection.point.points)
+    return levels.bus_cct_s(selection.study, selection.point.points, with_list)
 
 
-@callback(Output("map-buses", "children"), Input("map-version", "data"), Input(SELECTION, "data"))
-def show_buses(version_id: str | None, selected: dict[str, str]) -> html.Div:
+@callback(
+    Output("map-buses", "children"),
+    Output("map-buses-note", "children"),
+    Input("map-version", "data"),
+    Input(SELECTION, "data"),
+)
+def show_buses(version_id: str | None, selected: dict[str, str]) -> tuple[html.Div, str]:
+    """The buses' faults are of the map's kind, since its thresholds sort them."""
     selection, placed = _placed(version_id, selected)
+    with_list = placed.map.fault is None or placed.map.fault.trip_from is not None
     try:
-        cct_s = _bus_cct_s(selection.study.fingerprint, selection)
+        cct_s = _bus_cct_s(selection.study.fingerprint, selection, with_list)
     except InputError as error:
-        return for_point(
-            selection.key, empty_state("No fault can be simulated", str(error), icon_name="diagram-3")
-        )
+        refusal = empty_state("No fault can be simulated", str(error), icon_name="diagram-3")
+        return for_point(selection.key, refusal), ""
 
     def href(fault: Contingency) -> str:
         return map_href(selection, maps.MapChoice(fault))
 
     parts = map_panels.bus_levels(placed.map, selection.grid, selection.point.points, cct_s, href)
-    return for_point(selection.key, *parts)
+    kind = "the worst fault there" if with_list else "no line opens"
+    return for_point(selection.key, *parts), f"Simulated, {kind}. Click a bus for its map"

@@ -92,7 +92,9 @@ def _outages(grid: Grid, point: OperatingPoints) -> str:
 
 
 def name_of(feature: Feature) -> str:
-    return feature.description.rpartition(", ")[0]
+    """Its description without the unit, but still telling reactive power from active."""
+    name, _, unit = feature.description.rpartition(", ")
+    return f"{name} (reactive)" if unit == "Mvar" and "reactive" not in name else name
 
 
 def decimals_of(feature: Feature) -> int:
@@ -160,9 +162,16 @@ def nearest_higher(stability_map: StabilityMap, values: np.ndarray, level: int) 
     return int(higher[np.lexsort([gaps, classifier.predict(key_values[higher]) <= level])[0]])
 
 
-def bus_cct_s(study: Study, point: OperatingPoints) -> np.ndarray:
-    """The simulated CCT of a fault at each bus that opens no line; NaN where a run fails."""
+def bus_cct_s(study: Study, point: OperatingPoints, with_list: bool) -> np.ndarray:
+    """The simulated CCT of a fault at each bus that opens no line; NaN where a run fails.
+
+    `with_list` makes it the least of that and of the listed contingencies at the bus.
+    """
     faults = Faults.of(study.grid, [Contingency(bus) for bus in study.grid.buses.number.tolist()], 0.0)
+    if with_list:
+        faults = Faults.concatenate([faults, study.faults[np.isnan(study.faults.position)]])
     search = CctSearch(study.system, study.start(point), faults, study.settings.horizon_s)
     search.find(np.arange(len(faults)))
-    return search.cct_s
+    cct_s = np.full(len(study.grid.buses.number), np.inf)
+    np.minimum.at(cct_s, faults.bus, search.cct_s)
+    return cct_s

@@ -40,14 +40,15 @@ def has_no_outage(points: OperatingPoints) -> np.ndarray:
 def simulated_cct_s(study: Study, points: OperatingPoints) -> np.ndarray:
     """Each point's worst CCT over the study's list; NaN where it cannot be simulated."""
     flow = solve_power_flow(study.grid, points)
-    starts = study.system.start(points, flow)
-    impossible = starts.beyond_limit | beyond_capacity(study.grid, points, flow)
-    usable = (flow.solved & ~impossible.any(axis=1)).nonzero()[0]
+    solved = flow.solved.nonzero()[0]
+    starts = study.system.start(points[solved], flow[solved])
+    impossible = starts.beyond_limit | beyond_capacity(study.grid, points, flow)[solved]
+    usable = (~impossible.any(axis=1)).nonzero()[0]
     size = int(np.clip(_FAULTS_A_CHUNK // len(study.faults), 1, _POINTS_A_CHUNK))
     chunks = [usable[start : start + size] for start in range(0, len(usable), size)]
     cct_s = np.full(len(points), np.nan)
-    for rows, found_s in zip(chunks, parallel_map(lambda r: _worst_s(study, starts[r]), chunks), strict=True):
-        cct_s[rows] = found_s
+    if chunks:
+        cct_s[solved[usable]] = np.concatenate(parallel_map(lambda c: _worst_s(study, starts[c]), chunks))
     return cct_s
 
 
