@@ -20,6 +20,9 @@ from components.fault_form import NO_LINE, OWN_FAULT, fault_form, replay_control
 from components.swing import outcome_banner, replay_frames, swing_figure
 from pages.explain_links import explain_fault_href
 from pages.fault_links import PATH, fault_href, read_clearing_ms, read_fault, read_number
+from pages.fault_recording import recording_view, view_switch
+from pages.fault_window import window_row
+from pages.model_verdicts import model_verdicts
 from pages.results import deciding_fault, finding_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
 from tsa_engine.errors import InputError
@@ -32,12 +35,20 @@ dash.register_page(__name__, path=PATH, name="Fault study", order=2, icon="light
 
 def layout(_selection: Selection) -> list[Any]:
     purpose = "Simulate one fault, drag its clearing time, and watch the machines swing."
-    return [page_header("Fault study", purpose), slot("fault-study", "Finding the fault that matters most")]
+    header = page_header("Fault study", purpose, html.Div(id="fault-view"))
+    return [header, slot("fault-study", "Finding the fault that matters most")]
+
+
+@callback(Output("fault-view", "children"), Input(SELECTION, "data"), Input(QUERY, "data"))
+def offer_other_view(selected: dict[str, str], query: dict[str, str]) -> dcc.Link:
+    return view_switch(Selection(**selected), "recording" in query)
 
 
 @callback(Output("fault-study", "children"), Input(SELECTION, "data"), Input(QUERY, "data"))
 def show_fault(selected: dict[str, str], query: dict[str, str]) -> html.Div:
     selection = Selection(**selected)
+    if "recording" in query:
+        return recording_view(selection, query["recording"])
     try:
         deciding = deciding_fault(selection)
     except InputError as error:
@@ -74,6 +85,7 @@ def _study(selection: Selection, fault: Contingency, query: dict[str, str]) -> l
     body = [
         html.Section(fault_form(study, fault, finding, clearing_ms, spans_s, span_s), className="sw-card"),
         html.Div(slot("fault-outcome", "Simulating"), className="sw-banner-place"),
+        model_verdicts(),
         html.Div(
             [
                 card("Angles, speeds and voltages", curves, actions=html.Div(id="fault-explain"), flush=True),
@@ -81,6 +93,7 @@ def _study(selection: Selection, fault: Contingency, query: dict[str, str]) -> l
             ],
             className="sw-fault-panels",
         ),
+        window_row(),
         dcc.Store(
             id="fault-case",
             data={"selection": asdict(selection), "fault": asdict(fault), "href": href(fault)},

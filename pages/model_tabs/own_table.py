@@ -8,9 +8,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any
 
-import dash
 import dash_bootstrap_components as dbc
-import flask
 from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update, set_props
 from dash.exceptions import PreventUpdate
 
@@ -20,6 +18,7 @@ from components.training import training_progress
 from pages import engine
 from pages.explain_links import explain_row_href
 from pages.selection import SELECTION, Selection
+from pages.uploads import upload_address
 from tsa_engine.datasets.labelled import (
     GROUP_COLUMN,
     Roles,
@@ -29,30 +28,18 @@ from tsa_engine.datasets.labelled import (
     means_itself,
 )
 from tsa_engine.errors import InputError
-from tsa_engine.formats.tables import read_table, table_bytes
-from tsa_engine.formats.tables.limits import check_bytes
+from tsa_engine.formats.tables import table_bytes
 from tsa_engine.simulation.study import Study
 from tsa_engine.training.own_table import predict
 from tsa_engine.workspace.own_tables import OwnTables, train_table_job
 
 ORDER = 9
 TITLE = "Your own table"
-_UPLOAD = "/_tables"
+_UPLOAD = upload_address("tables")
 
 
 def _tables() -> OwnTables:
     return OwnTables(engine.workspace())
-
-
-@dash.get_app().server.post(_UPLOAD)
-def upload() -> dict[str, str]:
-    name = flask.request.args["name"]
-    try:
-        check_bytes(name, flask.request.content_length or 0)
-        content = flask.request.get_data()
-        return {"table": _tables().add(content, read_table(content, name))}
-    except InputError as error:
-        return {"kind": "error", "text": str(error)}
 
 
 def layout(_study: Study) -> list[Any]:

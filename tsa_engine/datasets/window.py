@@ -1,11 +1,12 @@
 """The `window` features: voltages, rotor angles and powers around a fault, laid out as an image.
 
-A row is a channel and a column an instant, from 40 ms before the fault to 350 ms after its start (Peng et al.).
+A row is a channel and a column an instant, from 40 ms before the fault to 350 ms after its start.
 """
 
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -15,6 +16,8 @@ import pandas as pd
 from tsa_engine.batch import Batch
 from tsa_engine.datasets.base import Feature, FeatureSet
 from tsa_engine.datasets.cases import Cases, grid_of_cases, label_cases, random_cases
+from tsa_engine.errors import InputError
+from tsa_engine.formats.tables import Table, column_key
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.runs import Simulation
@@ -23,6 +26,7 @@ from tsa_engine.simulation.trajectory import FAULT_AT_S
 
 WINDOW_S = np.arange(-4, 36) / 100  # from the fault's start
 CLEARING_S = (0.03, 0.30)  # of unseen cases, so that the window always shows the fault clear
+PAPER_LOADS = np.linspace(0.8, 1.2, 6)
 REGIONS = {"vm": "Bus voltages", "delta": "Rotor angles", "pe": "Unit outputs"}
 _SAME_TIME_S = 1e-7
 _RUNS_A_CHUNK = 256  # what stays in the processor's cache
@@ -131,14 +135,33 @@ def table_images(grid: Grid, frame: pd.DataFrame) -> np.ndarray:
     return values.reshape(len(frame), -1, len(WINDOW_S))
 
 
+def holds_windows(table: Table) -> bool:
+    """Whether it is a `window` data set, of any grid, and so no recording."""
+    return any(re.search(r"(pu|deg|mw)at\d+ms$", column_key(header)) for header in table.headers)
+
+
+def read_windows(grid: Grid, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """A data set's images, with NaN for a cell that cannot be read, and what is wrong with each row."""
+    names, headers = [f.name for f in window_features(grid)], {column_key(h): h for h in table.headers}
+    if absent := [name for name in names if column_key(name) not in headers]:
+        raise InputError(
+            f"{table.name} lacks {len(absent):,} of the {len(names):,} window columns of {grid.name}: "
+            f"{', '.join(absent[:3])}{', ...' * (len(absent) > 3)}. Check the grid."
+        )
+    problems = table.problems()
+    values = table.numbers([headers[column_key(name)] for name in names], problems).to_numpy()
+    images = values.clip(-1e9, 1e9).astype(np.float32, order="C").reshape(len(table), -1, len(WINDOW_S))
+    return images, problems.messages()
+
+
 def label_windows(cases: Cases, grid: Grid) -> pd.DataFrame:
     """`grid` names the channels; the cases' own grid may have grown beyond it."""
     return label_cases(cases, image_table(grid, record(cases, layout_of(grid)).images()))
 
 
-def paper_cases(study: Study) -> Cases:
-    """Six load levels, three places on each line and 19 durations."""
-    return grid_of_cases(study, np.linspace(0.8, 1.2, 6).tolist(), (0.1, 0.5, 0.9), np.arange(3, 22) / 100)
+def paper_cases(study: Study, loads: np.ndarray = PAPER_LOADS) -> Cases:
+    """At each load level, three places on each line and 19 durations."""
+    return grid_of_cases(study, loads.tolist(), (0.1, 0.5, 0.9), np.arange(3, 22) / 100)
 
 
 def _label_points(study: Study, points: OperatingPoints, rng: np.random.Generator) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The image classifier's layers, on NumPy arrays or torch tensors alike: torch trains them, NumPy runs them."""
+"""The image classifier's layers, for arrays and tensors alike: torch trains them, and NumPy runs them."""
 
 from __future__ import annotations
 

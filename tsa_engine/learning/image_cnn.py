@@ -66,7 +66,7 @@ class ImageCnn:
     def fit(
         self, images: np.ndarray, y: np.ndarray, margin: np.ndarray | None = None, progress: Progress = _quiet
     ) -> Self:
-        """`margin`, from -1 to 1 or NaN, says how far each image lies from the other class. It speeds learning."""
+        """`margin`, from -1 to 1 or NaN, is how far an image lies from the other class. It aids learning."""
         if not self.warm_start:
             self.fit_scaling(images)
         return self.fit_inputs(self.inputs(images), y, margin, progress)

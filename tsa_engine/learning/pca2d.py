@@ -18,7 +18,7 @@ class TwoDPCA:
     components: int = 10
 
     def fit(self, images: np.ndarray, like: np.ndarray | None = None) -> Self:
-        """`like` is an earlier W. The new one spans its own subspace, turned to lie as near to that as it can,
+        """`like` is an earlier W. The new one spans its own subspace, turned to lie nearest to that,
         since eigenvectors flip and swap from one fit to the next.
         """
         rows = (images - images.mean(axis=0)).reshape(-1, images.shape[2]).astype(float)

@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tsa_engine.compiled import thread_count
 from tsa_engine.datasets import pmu
 from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED, Progress
-from tsa_engine.datasets.window import Layout, layout_of
+from tsa_engine.datasets.recorded import UNCLEARED, clears, cut_window
+from tsa_engine.datasets.window import Layout, holds_windows, layout_of, read_windows
+from tsa_engine.formats.channel_maps import ChannelMap
+from tsa_engine.formats.recordings import recording_from_table
+from tsa_engine.formats.tables import Table
 from tsa_engine.learning.image_cnn import ImageCnn
 from tsa_engine.learning.scoring import score
 from tsa_engine.simulation.study import Study
@@ -19,7 +24,9 @@ from tsa_engine.training import Request, Trained
 from tsa_engine.training.window_cases import calibrate, simulate_examples, unseen_traces
 from tsa_engine.training.window_model import WindowModel
 
+NAME = "image-cnn"
 TITLE = "Image CNN"
+RULE_DEG = 130  # the plain rule that scores are set beside
 CALIBRATION_SEED = TRAINING_SEED + 500_000_000
 _USUAL_CHANNELS = 60  # a larger grid gets fewer cases, in the same memory
 
@@ -110,9 +117,6 @@ def examine(
     ]
 
 
-RULE_DEG = 130
-
-
 def spread_deg(layout: Layout, images: np.ndarray) -> np.ndarray:
     """The widest angle between two machines as each window ends."""
     angles_deg = images[:, layout.region == "delta", -1]
@@ -121,3 +125,24 @@ def spread_deg(layout: Layout, images: np.ndarray) -> np.ndarray:
 
 def load(folder: Path) -> WindowModel:
     return WindowModel.load(folder)
+
+
+def predict(model: WindowModel, study: Study, table: Table, kept: ChannelMap | None = None) -> pd.DataFrame:
+    """A verdict for each row of a `window` data set, or one for a recording, whose columns `kept` maps."""
+    if not holds_windows(table):
+        window = cut_window(study.grid, recording_from_table(table), kept or {})
+        verdict, p_unstable, message = model.judge_window(window)
+        row = {"verdict": verdict, "p_unstable": p_unstable, "decided_by": "model"}
+        return pd.DataFrame([row | {"fault_at_s": window.fault_at_s, "message": message}])
+    images, message = read_windows(study.grid, table)
+    images = np.where(np.isnan(images), model.network.scaling_["mean"], images)
+    judged = model.judge(images)
+    message[(message == "") & ~clears(layout_of(study.grid), images)] = UNCLEARED
+    return pd.DataFrame(
+        {
+            "verdict": np.where(message == "", judged.verdict, "uncertain"),
+            "p_unstable": judged.p_unstable,
+            "decided_by": "model",
+            "message": np.where(message == "", judged.message, message),
+        }
+    )

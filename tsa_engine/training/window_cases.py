@@ -40,7 +40,7 @@ class Examples:
 def simulate_examples(
     study: Study, layout: Layout, network: ImageCnn, count: int, seed: int, progress: Progress
 ) -> Examples:
-    """Only the network's inputs are kept. A network that is not `warm_start` learns its scaling on the way."""
+    """Only the network's inputs are kept. Without `warm_start`, it learns its scaling on the way."""
     rng, noise = np.random.default_rng(seed), pmu.noise_of(study.grid, layout)
 
     def pictured() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -106,4 +106,8 @@ def calibrate(
         chances.append([network.predict_proba(images)[:, 1] for images in (traces.images(), *views)])
         labels.append((frame.label == "unstable").to_numpy())
     each = [Thresholds.calibrate(p_unstable, np.concatenate(labels)) for p_unstable in np.hstack(chances)]
-    return each[0], Thresholds(min(t.stable_below for t in each), max(t.unstable_from for t in each))
+    return each[0], most_cautious(each)
+
+
+def most_cautious(each: list[Thresholds]) -> Thresholds:
+    return Thresholds(min(t.stable_below for t in each), max(t.unstable_from for t in each))

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from tsa_engine.datasets.recorded import Window
 from tsa_engine.learning.guard import RangeGuard
 from tsa_engine.learning.image_cnn import ImageCnn
 from tsa_engine.learning.scoring import Thresholds
@@ -39,6 +40,22 @@ class WindowModel:
         unfamiliar = self.guard.outside(inputs.reshape(len(inputs), -1))
         message = np.select([unfamiliar, verdict == "uncertain"], [UNFAMILIAR, TOO_CLOSE], "")
         return Judged(p_unstable, np.where(unfamiliar, "uncertain", verdict), message)
+
+    def judge_window(self, window: Window) -> tuple[str, float | None, str]:
+        """A recording's verdict, P(unstable) and message. The probability is None if there is no image."""
+        if window.image is None:
+            return "uncertain", None, window.problem
+        judged = self.judge(window.image[None], recorded=not window.exact)
+        verdict, message = (
+            ("uncertain", window.problem) if window.problem else (judged.verdict[0], judged.message[0])
+        )
+        if window.lost_at_s is not None:
+            shown = f"The recording itself shows synchronism lost at {window.lost_at_s:.2f} s."
+            verdict, message = (
+                "unstable",
+                shown if verdict == "unstable" else f"{shown} The model did not foresee it.",
+            )
+        return str(verdict), float(judged.p_unstable[0]), str(message)
 
     def save(self, folder: Path) -> None:
         self.network.save(folder / "network.safetensors")

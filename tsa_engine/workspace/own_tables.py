@@ -31,8 +31,8 @@ _CONTENT, _CARD = "content", "table.json"
 class OwnTables:
     """Each table is kept as it was given, in a folder named after its content and its name."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._models, self._jobs, self._folder = workspace.models, workspace.jobs, workspace.folder / "tables"
+    def __init__(self, workspace: Workspace, folder: str = "tables") -> None:
+        self._models, self._jobs, self._folder = workspace.models, workspace.jobs, workspace.folder / folder
 
     def add(self, content: bytes, table: Table) -> str:
         """Store the file that `table` was read from, and return its id."""

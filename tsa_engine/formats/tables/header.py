@@ -34,3 +34,13 @@ def find_header(rows: Sequence[Sequence[str]], is_column: IsColumn | None) -> in
         if len(cells) >= 0.75 * count or (len(cells) > 1 and cells[-1] >= reach)
     )
     return None if all(_NUMERAL.fullmatch(rows[first][j].strip()) for j in filled[first]) else first
+
+
+def two_row_names(headers: Sequence[str], under: Sequence[str]) -> list[str] | None:
+    """Names that repeat, each joined to the words under it, as in a device over its quantity."""
+    names = [f"{header} {cell}".strip() for header, cell in zip(headers, under, strict=True)]
+    repeats = len(set(filter(None, headers))) < len(list(filter(None, headers)))
+    words = all(
+        cell.strip() and not _NUMERAL.match(cell.strip()) for h, cell in zip(headers, under, strict=True) if h
+    )
+    return names if repeats and words else None

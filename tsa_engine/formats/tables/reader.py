@@ -1,5 +1,6 @@
 """From a file of any supported kind to a `Table`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 
 from tsa_engine.errors import InputError
 from tsa_engine.formats.tables.delimited import read_delimited
-from tsa_engine.formats.tables.header import IsColumn
+from tsa_engine.formats.tables.header import IsColumn, two_row_names
 from tsa_engine.formats.tables.limits import check_bytes, check_shape
 from tsa_engine.formats.tables.sheet import Column, Sheet, cell_text
 from tsa_engine.formats.tables.table import Table, column_key, column_letter, header_unit
@@ -88,6 +89,7 @@ def _frame_column(values: pd.Series) -> Column:
 
 def _tidy(sheet: Sheet, name: str, is_csv: bool = False) -> Table:
     """Trim the cells, drop blank rows and columns, and give every column a name of its own."""
+    sheet = _join_header_rows(sheet)
     columns: dict[str, Column] = {}
     letters: dict[str, str] = {}
     seen: dict[str, str] = {}
@@ -118,6 +120,16 @@ def _tidy(sheet: Sheet, name: str, is_csv: bool = False) -> Table:
         columns = {header: column.filter(used_rows) for header, column in columns.items()}
     rows = sheet.rows[used_rows]
     return Table(name, columns, letters, rows, np.isin(rows, sheet.overlong), sheet.point_is_decimal)
+
+
+def _join_header_rows(sheet: Sheet) -> Sheet:
+    if len(sheet.rows) < 2 or len(set(sheet.headers)) == len(sheet.headers):
+        return sheet
+    names = two_row_names(sheet.headers, [cell_text(column.cells[0].as_py()) for column in sheet.columns])
+    if names is None:
+        return sheet
+    keep = np.arange(len(sheet.rows)) > 0
+    return replace(sheet, headers=names, columns=[c.filter(keep) for c in sheet.columns], rows=sheet.rows[1:])
 
 
 def _is_units_row(cells: dict[str, object]) -> bool:
