@@ -15,16 +15,17 @@ from components.diagram import WeakSpot, diagram, legend
 from components.ranking import EXPLAIN_COLUMN, cct_text, finding_text, ranking_table
 from components.summary import verdict_banner
 from components.trend import trend_figure
-from pages import engine, explain_links, fault_links
+from pages import advice, engine, explain_links, fault_links
 from pages.fault_links import fault_href
 from pages.results import ranking_of, verdict_of
 from pages.selection import SELECTION, Selection, go_to
+from tsa_engine.assessment.estimates import is_estimate
 from tsa_engine.errors import InputError
 
 dash.register_page(__name__, path="/", name="Overview", order=0, icon="speedometer2")
 
 
-def layout(_selection: Selection) -> list[Any]:
+def layout(selection: Selection) -> list[Any]:
     key = legend(
         ("insecure", "Insecure fault"),
         ("marginal", "Marginal fault"),
@@ -48,7 +49,10 @@ def layout(_selection: Selection) -> list[Any]:
         ),
     ]
     return [
-        page_header("Overview", "Would the grid survive its next fault, and where is it weakest?"),
+        page_header(
+            "Overview", "Would the grid survive its next fault, and where is it weakest?", advice.opener()
+        ),
+        advice.drawer(selection),
         html.Div(slot("overview-verdict", "Simulating every contingency"), className="sw-banner-place"),
         html.Div(panels, className="sw-overview"),
         dcc.Store(id="overview-judged"),
@@ -142,7 +146,8 @@ def show_trend(
         return dash.no_update, True
     verdicts = workspace.verdicts(selection.study, batch_id)
     window = [view[f"xaxis.range[{end}]"] for end in (0, 1)] if view and "xaxis.range[0]" in view else None
-    return trend_figure(verdicts, selection.point_id, window), len(verdicts) == batch.size
+    complete = len(verdicts) == batch.size and not is_estimate(verdicts).any()
+    return trend_figure(verdicts, selection.point_id, window), complete
 
 
 @callback(Input("trend", "clickData"), State(SELECTION, "data"), prevent_initial_call=True)

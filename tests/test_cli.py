@@ -108,7 +108,7 @@ def test_an_export_can_be_assessed_again_and_its_old_verdicts_are_gone(tsa, name
         ("cct --faults points.csv", "no column fault_bus"),
         ("cct --grid mars", "mars"),
         ("cct --dynamics absent.dyr", "absent.dyr"),
-        ("sample --count 0", "--count"),
+        ("sample --count 0", "The count is 0"),
         ("sample --seed -1", "seed"),
         ("assess absent.csv", "Cannot read absent.csv"),
         ("assess faults.csv", "no column that sets"),

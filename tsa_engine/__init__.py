@@ -7,10 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tsa_engine.assessment.advice import advise as advise
+    from tsa_engine.assessment.advice import advise_scenarios as advise_scenarios
     from tsa_engine.assessment.explanation import Explanation as Explanation
     from tsa_engine.assessment.explanation import explain_fault as explain_fault
     from tsa_engine.assessment.explanation import explain_margin as explain_margin
     from tsa_engine.assessment.explanation import explain_row as explain_row
+    from tsa_engine.assessment.headroom import headroom as headroom
     from tsa_engine.assessment.levels import estimate_levels as estimate_levels
     from tsa_engine.assessment.levels import level_scenarios as level_scenarios
     from tsa_engine.assessment.ranking import rank_contingencies as rank_contingencies
@@ -53,6 +56,9 @@ else:
         "Settings": "simulation.study",
         "Study": "simulation.study",
         "Trajectory": "simulation.trajectory",
+        "advise": "assessment.advice",
+        "advise_scenarios": "assessment.advice",
+        "headroom": "assessment.headroom",
         "assess": "assessment.verdicts",
         "assess_scenarios": "assessment.tables",
         "build_map": "training.stability_map",

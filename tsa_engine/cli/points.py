@@ -1,4 +1,4 @@
-"""Commands on tables of operating points: `sample` and `assess`."""
+"""Commands on tables of operating points: `sample`, `assess` and `advise`."""
 
 from __future__ import annotations
 
@@ -23,6 +23,21 @@ def add_commands(commands: common.Commands) -> None:
     )
 
     parser = common.add_command(commands, "assess", assess, "Give each row of a scenario table its verdict.")
+    _add_table_options(parser)
+    parser.add_argument(
+        "--fast", action="store_true", help="let the screening model decide the rows that it is sure of"
+    )
+
+    parser = common.add_command(
+        commands, "advise", advise, "Find the smallest redispatch that secures each row."
+    )
+    _add_table_options(parser)
+    parser.add_argument(
+        "--lock", action="append", default=[], metavar="UNIT", help="a unit that must not move, such as 38"
+    )
+
+
+def _add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a scenario table: CSV, xlsx or Parquet")
     common.add_list_options(parser)
     parser.add_argument(
@@ -31,27 +46,16 @@ def add_commands(commands: common.Commands) -> None:
         metavar="SECONDS",
         help="a smaller margin is marginal (default: 0.02)",
     )
-    parser.add_argument(
-        "--fast", action="store_true", help="let the screening model decide the rows that it is sure of"
-    )
 
 
 def sample(arguments: argparse.Namespace) -> pd.DataFrame:
     import pandas as pd
 
-    from tsa_engine.grid.sampling import MAX_COUNT, stream_points
-
-    count = arguments.count
-    if not 1 <= count <= MAX_COUNT:
-        raise tsa.InputError(f"--count is {count}; it must lie between 1 and {MAX_COUNT:,}.")
-    grid = common.chosen_grid(arguments)
-    stream, blocks = stream_points(grid, arguments.seed), []
+    grid, count = common.chosen_grid(arguments), arguments.count
     with common.progress_bar(count, "points") as bar:
-        while bar.n < count:
-            blocks.append(next(stream)[: count - bar.n])
-            bar.update(len(blocks[-1]))
+        points = tsa.sample_points(grid, count, arguments.seed, progress=bar.update)
     names = pd.Series([f"Sample {row + 1}" for row in range(count)], name="scenario")
-    return pd.concat([names, tsa.scenario_frame(grid, tsa.OperatingPoints.concatenate(blocks))], axis=1)
+    return pd.concat([names, tsa.scenario_frame(grid, points)], axis=1)
 
 
 def assess(arguments: argparse.Namespace) -> pd.DataFrame:
@@ -66,6 +70,16 @@ def assess(arguments: argparse.Namespace) -> pd.DataFrame:
     counts = ", ".join(f"{count} {verdict}" for verdict, count in results["verdict"].value_counts().items())
     common.report(f"{counts}. Judged on stability only, {len(study.contingencies)} contingencies.")
     return results
+
+
+def advise(arguments: argparse.Namespace) -> pd.DataFrame:
+    study = common.chosen_study(arguments)
+    labels = study.grid.unit_labels
+    for label in set(arguments.lock) - set(labels):
+        raise tsa.InputError(f"--lock names no unit {label!r}. The units are {', '.join(labels)}.")
+    scenarios = common.read_and_report(study.grid, arguments.file)
+    with common.progress_bar(len(scenarios), "points") as bar:
+        return tsa.advise_scenarios(study, scenarios, list(map(labels.index, arguments.lock)), bar.update)
 
 
 def _screening_model(study: tsa.Study) -> Screen | None:

@@ -49,6 +49,8 @@ RESULT_COLUMNS = (
     "violations",
     "message",
     "deciding_contingency",
+    "moved_mw",
+    "advice",
 )
 _RESULT_KEYS = {column_key(name) for name in RESULT_COLUMNS}
 # What a data set of sections holds beside its scenario table.

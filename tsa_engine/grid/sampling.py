@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -27,6 +27,7 @@ def sample_points(
     seed: int,
     outage_share: float = OUTAGE_SHARE,
     load_level: tuple[float, float] = LOAD_LEVEL,
+    progress: Callable[[int], object] = lambda drawn: None,
 ) -> OperatingPoints:
     """Points that solve with every unit within its limits. A larger `count` only adds points at the end."""
     if not 1 <= count <= MAX_COUNT:
@@ -36,6 +37,7 @@ def sample_points(
     while missing > 0:
         blocks.append(next(stream)[:missing])
         missing -= len(blocks[-1])
+        progress(len(blocks[-1]))
     return OperatingPoints.concatenate(blocks)
 
 

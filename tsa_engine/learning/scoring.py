@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binom
 
 
 def split_by_group(groups: np.ndarray, shares: Sequence[float], seed: int) -> list[np.ndarray]:
@@ -42,6 +41,8 @@ class Thresholds:
 
 
 def _order_statistic(values: np.ndarray, rate: float) -> float:
+    from scipy.stats import binom
+
     if not len(values):
         return -np.inf
     allowed = max(int(binom.ppf(0.1, len(values), rate)) - 1, 0)
