@@ -49,10 +49,8 @@ RESULT_COLUMNS = (
     "violations",
     "message",
     "deciding_contingency",
-    "moved_mw",
-    "advice",
 )
-_RESULT_KEYS = {column_key(name) for name in RESULT_COLUMNS}
+_RESULT_KEYS = {column_key(name) for name in (*RESULT_COLUMNS, "moved_mw", "advice")}  # and what advice adds
 # What a data set of sections holds beside its scenario table.
 _SOLVED = re.compile(r"(qe|vm|va|flow|case)_\w+|(demand|losses)_mw")
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "合计", "总计")
