@@ -10,6 +10,7 @@ import pandas as pd
 
 from components.charts import ACCENT, ALARM, DOUBT, NEUTRAL, WARNING, Figure, figure
 from components.verdicts import SEVERITY, VERDICT_WORDS
+from tsa_engine.assessment.estimates import is_estimate
 
 MOST_MARKS = 200
 _MARKS = {
@@ -26,7 +27,7 @@ def trend_figure(verdicts: pd.DataFrame, selected_id: str, window: Sequence[Any]
     """`verdicts` is as `Workspace.verdicts` gives it, and each mark's custom data is its point's id.
 
     Where more points lie in `window` than can be told apart, each mark is the worst of its neighbours.
-    A point with no margin is drawn at zero.
+    A point with no margin is drawn at zero, and a model's estimate is drawn hollow.
     """
     times = verdicts["time"]
     timed = pd.api.types.is_datetime64_any_dtype(times) and times.notna().all()
@@ -47,18 +48,21 @@ def trend_figure(verdicts: pd.DataFrame, selected_id: str, window: Sequence[Any]
     if timed:
         line = {"color": NEUTRAL, "width": 0.7}
         traces.append(_trace(table, mode="lines", line=line, hoverinfo="skip", showlegend=False))
-    for verdict, rows in table.groupby("verdict"):
+    for (estimated, verdict), rows in table.groupby([is_estimate(table), "verdict"]):
         colour, symbol, size = _MARKS[verdict]
+        word = VERDICT_WORDS[verdict]
+        if estimated:
+            word, symbol, size = f"{word}, estimate", f"{symbol}-open", size + 1
         margins = [", no margin" if np.isnan(ms) else f", margin {ms:+.0f} ms" for ms in rows["margin_ms"]]
         traces.append(
             _trace(
                 rows,
-                name=VERDICT_WORDS[verdict],
+                name=word,
                 marker={"color": colour, "symbol": symbol, "size": size},
                 customdata=rows["point_id"].tolist(),
                 text=margins,
                 hovertemplate=f"{'%{x|%Y-%m-%d %H:%M}' if timed else 'Row %{x}'}<br>"
-                f"{VERDICT_WORDS[verdict]}%{{text}}<extra></extra>",
+                f"{word}%{{text}}<extra></extra>",
             )
         )
     ring = {"color": ACCENT, "symbol": "circle-open", "size": 14, "line": {"width": 2.5}}

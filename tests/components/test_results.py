@@ -21,6 +21,7 @@ def year(count=8784):
         {
             "time": pd.date_range("2020-01-01", periods=count, freq="h"),
             "verdict": "secure",
+            "decided_by": "simulation",
             "margin_s": 0.1,
             "point_id": [f"1-{row + 1}" for row in range(count)],
         }

@@ -50,6 +50,10 @@ def assess_fast(study: Study, screen: Screen, points: OperatingPoints) -> pd.Dat
     return table
 
 
+def is_estimate(results: pd.DataFrame) -> pd.Series:
+    return results["decided_by"] == BY_MODEL
+
+
 def _estimate_chunk(study: Study, screen: Screen, points: OperatingPoints) -> pd.DataFrame:
     flow = solve_power_flow(study.grid, points)
     rows, ready, _ = check_points(study, points, flow)

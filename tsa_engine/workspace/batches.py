@@ -31,6 +31,7 @@ Kind = Literal["uploaded", "generated", "edited", "own", "demo"]
 HISTORIES = ("own", "demo")
 
 _GROUP_ROWS = 1024  # Parquet reads whole row groups, so this bounds the cost of fetching one point
+_SLAB_ROWS = 16 * _GROUP_ROWS  # held in memory at once while scattered rows are gathered
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,13 @@ class StoredBatch:
     def points(self, start: int, stop: int) -> OperatingPoints:
         table = self._read("points", start, stop)
         return OperatingPoints(*(np.stack(table[part.name].to_numpy()) for part in fields(OperatingPoints)))
+
+    def take(self, rows: np.ndarray) -> OperatingPoints:
+        """Rows from anywhere in the batch, in the order given."""
+        ordered = np.sort(rows)
+        slabs = np.split(ordered, np.flatnonzero(np.diff(ordered // _SLAB_ROWS)) + 1)
+        parts = [self.points(slab[0], slab[-1] + 1)[slab - slab[0]] for slab in slabs]
+        return OperatingPoints.concatenate(parts)[np.searchsorted(ordered, rows)]
 
     def describe(self, row: int) -> tuple[str, str]:
         """One row's name and problem."""
@@ -97,6 +105,13 @@ class HistoryBatch(StoredBatch):
     def points(self, start: int, stop: int) -> OperatingPoints:
         return self.unpack([point for (point,) in self._rows("point", start, stop)])
 
+    def take(self, rows: np.ndarray) -> OperatingPoints:
+        found = self.database.query(
+            "SELECT point FROM json_each(?) CROSS JOIN sections ON batch_id = ? AND row = value ORDER BY key",
+            *(json.dumps(rows.tolist()), self.id),
+        )
+        return self.unpack([point for (point,) in self._present(found)])
+
     def describe(self, row: int) -> tuple[str, str]:
         return self._rows("name", row, row + 1)[0]["name"], ""
 
@@ -121,7 +136,10 @@ class HistoryBatch(StoredBatch):
             f"SELECT {columns} FROM sections WHERE batch_id = ? AND row >= ? AND row < ? ORDER BY row",
             *(self.id, int(start), int(min(stop, self.size))),
         )
-        if not rows and start < self.size:
+        return self._present(rows)
+
+    def _present(self, rows: list[sqlite3.Row]) -> list[sqlite3.Row]:
+        if not rows and self.size:
             raise InputError(f"{self.name} has just been removed.")
         return rows
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import threading
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from tsa_engine.assessment.estimates import is_estimate
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
 from tsa_engine.workspace.batches import StoredBatch
 from tsa_engine.workspace.database import Database
+from tsa_engine.workspace.estimates import estimate_files
 
 PENDING = "pending"
 """The verdict shown for a row that has none yet."""
@@ -23,6 +26,11 @@ SEVERITY = ("insecure", "no_solution", "uncertain", "marginal", "secure", "inval
 
 def severity(verdicts: pd.Series) -> pd.Series:
     return verdicts.map({verdict: rank for rank, verdict in enumerate(SEVERITY)})
+
+
+def unconfirmed(results: pd.DataFrame) -> pd.Series:
+    """The rows that the simulator has yet to judge."""
+    return (results["verdict"] == PENDING) | is_estimate(results)
 
 
 def worst_row(results: pd.DataFrame) -> int | None:
@@ -59,10 +67,13 @@ class Verdicts:
         )
         return np.setdiff1d(np.arange(batch.size), [row for (row,) in stored])
 
-    def table(self, batch: StoredBatch, fingerprint: str) -> pd.DataFrame:
-        """Every row of the batch, labels and then verdict columns. Only new arrivals are read from disk."""
+    def table(self, batch: StoredBatch, fingerprint: str, estimates: bool = False) -> pd.DataFrame:
+        """Every row of the batch, labels and then verdict columns. Only new arrivals are read from disk.
+
+        With `estimates`, a row that is still pending shows the model's estimate, if it has one.
+        """
         with self._guard:
-            view = self._view(batch, fingerprint)
+            view = self._view(batch, fingerprint, estimates)
             arrivals = self._database.query(
                 f"SELECT arrival, row, {', '.join(RESULT_COLUMNS)} FROM verdicts "
                 "WHERE batch_id = ? AND fingerprint = ? AND arrival > ? AND +row < ? ORDER BY arrival",
@@ -73,11 +84,13 @@ class Verdicts:
                 view.last_arrival = order[-1]
                 for name, values in zip(RESULT_COLUMNS, columns, strict=True):
                     view.columns[name][list(rows)] = values
+            if estimates:
+                view.fill_pending(estimate_files(batch, fingerprint))
             return view.labels.assign(**view.columns)
 
 
 class _View:
-    def __init__(self, batch: StoredBatch, _fingerprint: str) -> None:
+    def __init__(self, batch: StoredBatch, _fingerprint: str, _estimates: bool) -> None:
         self.labels = batch.labels()
         self.last_arrival = 0
         self.columns = {
@@ -85,3 +98,12 @@ class _View:
             for name in RESULT_COLUMNS
         }
         self.columns["verdict"][:] = PENDING
+        self._read: set[Path] = set()
+
+    def fill_pending(self, files: list[Path]) -> None:
+        for path in set(files) - self._read:
+            table = pd.read_parquet(path)
+            table = table[self.columns["verdict"][table["row"]] == PENDING]
+            for name in RESULT_COLUMNS:
+                self.columns[name][table["row"]] = table[name]
+            self._read.add(path)

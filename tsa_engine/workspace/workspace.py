@@ -7,7 +7,7 @@ import os
 import re
 import threading
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -25,14 +25,16 @@ from tsa_engine.grid.sampling import sample_points
 from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.batches import Batches, StoredBatch, digest_of, layout_of
 from tsa_engine.workspace.database import Database
+from tsa_engine.workspace.estimates import screening_model, store_estimates
 from tsa_engine.workspace.jobs import Job, Jobs, Priority, Progress, task
 from tsa_engine.workspace.models import Models
-from tsa_engine.workspace.verdicts import PENDING, Verdicts
+from tsa_engine.workspace.verdicts import PENDING, Verdicts, unconfirmed
 
 BASE_POINT = "base"
 DRAFT_PREFIX = "edit-"
 MAX_GENERATED = 100_000
 _CHUNK_ROWS = 64
+_GATHERED_ROWS = 4096  # read in one pass, once the estimates have scattered the order
 
 
 @dataclass(frozen=True)
@@ -167,33 +169,34 @@ class Workspace:
     def assessment(self, batch: StoredBatch) -> Job | None:
         return self.jobs.find(assess_batch, grid_name=batch.grid, batch_id=batch.id)
 
-    def results(self, study: Study, batch_id: int) -> pd.DataFrame:
+    def results(self, study: Study, batch_id: int, estimates: bool = False) -> pd.DataFrame:
         """Every row of a batch, indexed by row. One with no verdict under `study` reads `pending`.
 
+        With `estimates`, such a row shows the model's estimate instead, and its `decided_by` is `model`.
         If the batch was assessed under a study that is no longer in force, this has it assessed again.
         """
         batch = self.batches.get(study.grid, batch_id)
         job = self.assessment(batch)  # before the table, which is then complete if the job is done
-        table = self._verdicts.table(batch, study.fingerprint)
+        table = self._verdicts.table(batch, study.fingerprint, estimates)
         in_force = study.fingerprint == self.study(batch.grid).fingerprint
-        if in_force and job and job.state == "done" and (table["verdict"] == PENDING).any():
+        if in_force and job and job.state == "done" and unconfirmed(table).any():
             self.assess(batch)
         return table
 
     def verdicts(self, study: Study, batch_id: int) -> pd.DataFrame:
-        """The rows of `results` that have a verdict, with their `point_id`, and `time` even if empty."""
-        table = self.results(study, batch_id)
+        """The rows of `results` with a verdict or an estimate, their `point_id`, and `time` even if empty."""
+        table = self.results(study, batch_id, estimates=True)
         table = table[table["verdict"] != PENDING]
         return table.assign(
             time=table.get("time", pd.NaT), point_id=[point_id(batch_id, row) for row in table.index]
         )
 
     def export(self, study: Study, batch_id: int) -> pd.DataFrame:
-        """`results` with each row's quantities, so that it is a scenario table too."""
+        """`results`, estimates included, with each row's quantities, so that it is a scenario table too."""
         batch = self.batches.get(study.grid, batch_id)
         uploaded = batch.kind == "uploaded"
         given = batch.given() if uploaded else scenario_frame(study.grid, batch.points(0, batch.size))
-        return pd.concat([self.results(study, batch_id), given], axis=1)
+        return pd.concat([self.results(study, batch_id, estimates=True), given], axis=1)
 
 
 @task(Priority.UPLOAD)
@@ -212,12 +215,23 @@ def assess_batch(folder: Path, progress: Progress, grid_name: str, batch_id: int
     missing = store.missing(batch, study.fingerprint)
     done = batch.size - len(missing)
     progress(done, batch.size, "Starting the simulator")
-    for start in range(0, len(missing), _CHUNK_ROWS):
-        rows = missing[start : start + _CHUNK_ROWS]
-        points = batch.points(rows[0], rows[-1] + 1)
-        store.add(batch.id, study.fingerprint, rows, assess(study, points[rows - rows[0]]))
-        done += len(rows)
-        progress(done, batch.size, "Simulating")
+    estimated = False
+    while len(missing):
+        # Asked before every chunk, since the model may be in training. One chunk is simulated as quickly.
+        if (
+            not estimated
+            and len(missing) > _CHUNK_ROWS
+            and (screen := screening_model(workspace.models, study))
+        ):
+            urgency = store_estimates(study, screen, batch, partial(progress, done, batch.size))
+            missing, estimated = missing[np.argsort(-urgency[missing], kind="stable")], True
+        gathered, missing = np.split(missing, [_GATHERED_ROWS if estimated else _CHUNK_ROWS])
+        points = batch.take(gathered)
+        for start in range(0, len(gathered), _CHUNK_ROWS):
+            chunk = slice(start, start + _CHUNK_ROWS)
+            store.add(batch.id, study.fingerprint, gathered[chunk], assess(study, points[chunk]))
+            done += len(gathered[chunk])
+            progress(done, batch.size, "Simulating, most doubtful first" if estimated else "Simulating")
 
 
 @cache
