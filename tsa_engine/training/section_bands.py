@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 TITLE = "Ten similarity bands"
 TRAINING_SECTIONS, TEST_SECTIONS = 8000, 2000
-STEPS = {"quick": 1000, "full": 5000}  # the score output takes 3,000 more
+STEPS = {"quick": 1000, "full": 5000}
+SCORE_STEPS = 3000  # more, for the stored model
 OURS = "SSAE, score output (ours)"
 _PAPER_CLUSTERED = 260
 
@@ -65,7 +66,7 @@ def train(request: Request) -> Trained:
 
     shared: dict[str, Any] = {"threads": thread_count(), "seed": request.seed}
     small = shared | {"hidden": (64, 32, 10), "activation": "silu"}
-    ours = BandModel(SSAERegressor(steps=steps + 3000, **small))
+    ours = BandModel(SSAERegressor(steps=steps + SCORE_STEPS, **small))
     softmax = SSAEClassifier(steps=steps, weight_decay=0.3, **small)
     published = SSAEClassifier(steps=steps, learning_rate=0.01, weight_decay=0.4, **shared)
     cnn = MatrixCNN(steps=steps, learning_rate=0.01, **shared)

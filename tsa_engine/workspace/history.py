@@ -116,6 +116,7 @@ class History:
         )
         batch = self.workspace.batches.history(self.grid, kind)
         assert batch
+        batch.folder.mkdir(exist_ok=True)  # for its model estimates
         stamps, blobs = times.astype("datetime64[ns]").astype(np.int64).tolist(), batch.pack(points)
         with self._database.transaction() as connection:
             query = f"SELECT time_ns, point FROM sections WHERE batch_id = ? AND time_ns {_IN_LIST}"
@@ -175,14 +176,12 @@ class History:
 
     def remove(self, kind: str) -> None:
         """Delete a history's sections and verdicts. People's tickets stay. A removed demo stays away."""
-        if batch := self.batch(kind):
-            self.workspace.cancel(batch)
-        with self._database.transaction() as connection:
-            layout = layout_of(self.grid)
-            connection.execute("DELETE FROM batches WHERE layout = ? AND kind = ?", (layout, kind))
-            if kind == "demo":
+        if kind == "demo":
+            with self._database.transaction() as connection:
+                connection.execute("INSERT OR IGNORE INTO removed_demos VALUES (?)", [layout_of(self.grid)])
                 self.tickets.forget_simulated(connection)
-                connection.execute("INSERT OR IGNORE INTO removed_demos VALUES (?)", [layout])
+        if batch := self.batch(kind):
+            self.workspace.delete(batch)
 
     def demo_is_removed(self) -> bool:
         return bool(
@@ -222,8 +221,8 @@ class History:
         for start in range(0, len(missing), _CHUNK_ROWS):
             progress(len(rows) - len(missing) + start, len(rows), "Simulating sections")
             chunk = missing[start : start + _CHUNK_ROWS]
-            points = OperatingPoints.concatenate([batch.points(row, row + 1) for row in chunk])
-            self.workspace._verdicts.add(batch.id, self.study.fingerprint, chunk, assess(self.study, points))
+            verdicts = assess(self.study, batch.take(chunk))
+            self.workspace._verdicts.add(batch.id, self.study.fingerprint, chunk, verdicts)
 
     def _simulated(self, batch: HistoryBatch, rows: np.ndarray, *columns: str) -> list[sqlite3.Row]:
         return self._database.query(

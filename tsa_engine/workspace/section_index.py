@@ -55,7 +55,7 @@ class SectionIndex:
             return self._entries if done == batch.size else self._entries[: batch.size]
 
     def having(self, study: Study, batch: HistoryBatch, verdicts: tuple[str, ...]) -> np.ndarray:
-        """Marks the sections whose stored verdict, be it only an estimate, is one of `verdicts`."""
+        """Marks the sections to which the simulator has given one of `verdicts`."""
         with self._guard:
             while arrivals := self._database.query(
                 "SELECT arrival, row, verdict FROM verdicts "

@@ -71,12 +71,8 @@ class Search:
         filters, grid = filters or Filters(), self._history.grid
         chunks = [slice(start, start + _QUERIES_A_CHUNK) for start in range(0, len(points), _QUERIES_A_CHUNK)]
         queries = Entries.concatenate([Entries.of(self._encoder, grid, points[c], times[c]) for c in chunks])
-        while True:
-            query, rank, rows, distance_ms = self._nearest(queries, top, filters, progress)
-            verdicts = self._history.confirm(self._batch, rows, progress).loc[rows]
-            # An estimate that the simulator has just overruled no longer passes the filter.
-            if not filters.verdicts or verdicts["verdict"].isin(filters.verdicts).all():
-                break
+        query, rank, rows, distance_ms = self._nearest(queries, top, filters, progress)
+        verdicts = self._history.confirm(self._batch, rows, progress).loc[rows]
         return pd.DataFrame(
             {
                 "query": query,
