@@ -29,6 +29,7 @@ MOST_BOXES = 300
 
 _SYMBOLS = ("diamond", "square", "circle")
 _INK, _PAPER = "#1c2631", "#ffffff"  # marks have one inside and one outside, to read on both grounds
+_CAMERA = {"eye": {"x": 0.8, "y": -1.85, "z": 0.35}, "center": {"x": 0, "y": 0, "z": -0.22}}
 _CELLS = (130, 90)
 _LABEL_CLEARANCE = 0.15  # of an axis
 _SHADED_REACH = 0.05  # of an axis: how far from a sample the ground is still shaded
@@ -75,12 +76,10 @@ def map_figure(
     if marks.newest and "samples" in layers:
         added = _thinned(np.arange(len(stability_map.cct_s))[-marks.newest :], MOST_SAMPLES // 4)
         look = {"symbol": "cross", "color": DOUBT, "size": 5}
-        traces.append(
-            view.trace(stability_map.values[added], name="Added last", marker=look, showlegend=True)
-        )
+        traces.append(view.trace(stability_map.values[added], "Added last", marker=look, showlegend=True))
     traces += view.present(marks, "track" in layers)
 
-    titles = {
+    titles: dict[str, Any] = {
         f"{axis}axis": {"title": {"text": features[c].description}}
         for axis, c in zip("xyz", axes, strict=False)
     }
@@ -92,7 +91,7 @@ def map_figure(
             "zeroline": False,
         }
         scene = {name: axis | plain for name, axis in titles.items()}
-        titles = {"scene": scene | {"aspectmode": "cube", "camera": {"eye": {"x": 0.9, "y": -1.8, "z": 0.6}}}}
+        titles = {"scene": scene | {"aspectmode": "cube", "camera": _CAMERA}}
     return figure(
         traces,
         **titles,
@@ -159,7 +158,7 @@ class _View:
             **look,
         }
 
-    def trace(self, values: np.ndarray, name: str, note: str = "", **look: Any) -> dict[str, Any]:
+    def trace(self, values: np.ndarray, name: str, note: str = "", /, **look: Any) -> dict[str, Any]:
         hover = {"hoverinfo": "all", "hovertemplate": f"{name}{note}<br>{self.hover}<extra></extra>"}
         return self.line(values[:, self.axes], **{"mode": "markers", "name": name} | hover | look)
 
@@ -268,7 +267,7 @@ class _View:
             look = mark("circle", 6, _INK, _PAPER) | {"line": {"color": NEUTRAL, "width": 1.5}}
             traces.append(self.trace(path, name, mode="lines+markers", showlegend=True, **look))
         if marks.higher is not None:
-            look = mark("star" if len(self.axes) == 2 else "diamond", 16, _INK, _PAPER)
+            look = mark(*(("star", 16) if len(self.axes) == 2 else ("diamond", 9)), _INK, _PAPER)
             traces.append(
                 self.trace(self.map.values[[marks.higher]], "Nearest higher sample", showlegend=True, **look)
             )

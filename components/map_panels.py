@@ -73,9 +73,9 @@ def level_banner(
     if true_level:
         top.append(fact("Simulated CCT", cct_text({"cct_s": cct_s}), level_badge(true_level)))
     if simulated:
-        scope = "This fault only" if stability_map.fault else "Every contingency"
-        note = REASON_WORDS.get(simulated["reason"], scope)
-        top.append(fact("Simulated verdict", verdict_badge(simulated["verdict"]), note))
+        title = "Verdict, this fault only" if stability_map.fault else "Verdict"
+        note = REASON_WORDS.get(simulated["reason"], "By simulation")
+        top.append(fact(title, verdict_badge(simulated["verdict"]), note))
     return html.Section(html.Div(top, className="sw-banner-top"), className=f"sw-card sw-banner sw-{tone}")
 
 
@@ -170,7 +170,9 @@ def change_report(change: Mapping[str, Any]) -> html.Div:
         lines.append(f"{change['were_outside']:,} lay outside the map, which now covers them.")
     if check["points"]:
         lines.append(f"Beforehand, the map gave {check['right']:,} of {check['points']:,} the right level.")
-    lines.append(f"The estimate fell at {change['lowered']:,} samples and rose at {change['raised']:,}.")
+    lines.append(
+        f"The estimate fell at {change['lowered']:,} of the samples, and rose at {change['raised']:,}."
+    )
     rows = [
         html.Tr([html.Td(title), *(html.Td(f"{change[when][part]:,}") for when in ("before", "after"))])
         for part, title in (

@@ -23,6 +23,7 @@ def blocks(page, language):
 @pytest.fixture
 def example_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TSA_WORKSPACE", str(tmp_path / "workspace"))
     for name, text in zip(("points.csv", "faults.csv"), blocks("formats.md", "csv"), strict=True):
         Path(name).write_text(text)
 

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tsa_engine.workspace import Workspace
 
+JOB_MS = 400_000  # jobs give way to everything else on a busy machine
 TABLE = (
     b"scenario,gen_2_p_mw,line_4_5_in_service\n"
     b"Map morning,150,1\nMap noon,170,1\nMap evening,185,1\nMap outage,150,0\nMap typo,x,1\n"
@@ -20,7 +21,7 @@ def test_a_map_is_built_read_and_extended(page, batch):
     page.goto(f"/map?grid=ieee9&point={batch.id}-3&bus=7")
     expect(page.locator("#map-status")).to_contain_text("Building the map: Bus 7, no line opens")
     lead, figure = page.locator("#map-banner .sw-lead"), page.locator("#map-figure")
-    expect(lead).to_have_text("LowThe model's estimate")
+    expect(lead).to_have_text("LowThe model's estimate", timeout=JOB_MS)
     expect(page.locator("#map-banner")).to_contain_text(re.compile(r"Simulated CCT1\d\d msLow"))
     expect(figure).to_contain_text(re.compile(r"Medium\d+ to \d+ ms"))
     expect(figure).to_contain_text("The 2 points before")
@@ -37,7 +38,7 @@ def test_a_map_is_built_read_and_extended(page, batch):
     page.click("#map-open")
     page.select_option("#map-batch", str(batch.id))
     page.click("#map-add")
-    expect(page.locator("#map-change")).to_contain_text("Added 3 from “map day.csv”")
+    expect(page.locator("#map-change")).to_contain_text("Added 3 from “map day.csv”", timeout=JOB_MS)
     expect(page.locator("#map-change")).to_contain_text("1 with an outage, 1 that cannot be read")
     expect(figure).to_contain_text("Added last")
     page.click("#map-undo")

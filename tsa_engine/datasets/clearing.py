@@ -34,7 +34,7 @@ def cct_from_margin(study: Study, margin_s: np.ndarray | float) -> np.ndarray:
 
 
 def has_no_outage(points: OperatingPoints) -> np.ndarray:
-    return points.unit_on.all(axis=1) & points.branch_on.all(axis=1)
+    return np.all(np.hstack([points.unit_on, points.branch_on]), axis=1)
 
 
 def simulated_cct_s(study: Study, points: OperatingPoints) -> np.ndarray:
