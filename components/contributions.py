@@ -176,7 +176,10 @@ def dependence_figure(explanation: Explanation, sample: ShapSample, name: str) -
     }
     return figure(
         [dots, _this_case(case, case.value.tolist(), case.contribution.tolist())],
-        xaxis={"title": {"text": _wrapped(case.description[name])}},
+        xaxis={
+            "title": {"text": _wrapped(case.description[name])},
+            "range": _bulk(sample.values[name], case.value[name]),
+        },
         yaxis={"title": {"text": _contribution_title(explanation)}},
         margin={"t": 26},
     )
@@ -240,6 +243,16 @@ def _this_case(rows: pd.DataFrame, x: list[float], y: list[Any]) -> dict[str, An
         "hovertext": [f"{_label(r.reading)}: {number_text(r.contribution)}" for r in rows.itertuples()],
         "hoverinfo": "text",
     }
+
+
+def _bulk(values: pd.Series, shown: float) -> list[float] | None:
+    """A range that holds `shown` and all but the far outliers, which would squeeze the rest into a line."""
+    low, high = values.quantile([0.1, 0.9])
+    if not low < high:
+        return None
+    near = values[values.between(2 * low - high, 2 * high - low)]
+    low, high = np.fmin(near.min(), shown), np.fmax(near.max(), shown)
+    return [low - 0.05 * (high - low), high + 0.05 * (high - low)]
 
 
 def _swarm(amounts: np.ndarray) -> np.ndarray:

@@ -14,12 +14,14 @@ from components.verdicts import REASON_WORDS, SEVERITY, VERDICT_WORDS, milliseco
 EXPLAIN_COLUMN = {
     "colId": "explain",
     "headerName": "",
-    "valueGetter": {"function": "params.data && 'Why'"},
+    "valueGetter": {"function": "params.data && 'Explain'"},
     "tooltipField": None,
+    "tooltipValueGetter": {"function": "params.value"},
     "cellClass": "sw-explain-link",
     "sortable": False,
     "resizable": False,
-    "width": 48,
+    "width": 26,
+    "minWidth": 26,
 }
 
 

@@ -40,7 +40,7 @@ def verdict_banner(
     detail = f"Closest to its limit: {simulated}." if verdict == "secure" else result["message"]
     links = [
         dcc.Link([f"{words} ", icon("arrow-right")], href=href, className="ms-2")
-        for words, href in (("See the swing", fault_href), ("Explain the margin", explain_href))
+        for words, href in (("See the swing", fault_href), ("Explain", explain_href))
         if simulated
     ]
     top = [

@@ -55,9 +55,8 @@ def main() -> None:
         print(f"Seed {seed}: trained in {time.process_time() - start:.1f} CPU s")
         rows += [{"seed": seed, **row} for row in margin.score_margins(model, sections, test)]
     print(markdown(rows))
-    print(
-        f"Lowering the most blamed unit by {LOWERED_MW} MW gains margin in {blame_confirmed(model, study, test)}"
-    )
+    confirmed = blame_confirmed(model, study, test)
+    print(f"Lowering the most blamed unit by {LOWERED_MW} MW gains margin in {confirmed}")
 
 
 if __name__ == "__main__":

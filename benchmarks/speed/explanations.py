@@ -1,6 +1,5 @@
-"""One explanation's CPU time, with the workspace's models of ieee39. Quick ones are trained if there are none."""
+"""One explanation's CPU time, with the workspace's models of ieee39, or else with new quick ones."""
 
-import statistics
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +11,11 @@ from tsa_engine.workspace import Workspace, preparation
 TARGET_MS = 50
 
 
-def median_ms(work: Callable[[], object], repeats: int = 11) -> float:
-    times_s = []
+def mean_ms(work: Callable[[], object], repeats: int = 20) -> float:
+    start = time.process_time()
     for _ in range(repeats):
-        start = time.process_time()
         work()
-        times_s.append(time.process_time() - start)
-    return 1000 * statistics.median(times_s)
+    return 1000 * (time.process_time() - start) / repeats
 
 
 def main() -> None:
@@ -51,12 +48,12 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     for title, (explain, trees) in cases.items():
         x = explain().values[None]
-        whole_ms = median_ms(lambda explain=explain: explain().sentences)
+        whole_ms = mean_ms(lambda explain=explain: explain().sentences)
         own_ms, shap_ms = map(
-            median_ms, (partial(tree_shap, trees, x), partial(TreeExplainer(trees).shap_values, x))
+            mean_ms, (partial(tree_shap, trees, x), partial(TreeExplainer(trees).shap_values, x))
         )
         print(
-            f"| {title} | {trees.tree_count_} | {whole_ms:.0f} | {TARGET_MS} | {own_ms:.0f} | {shap_ms:.0f} |"
+            f"| {title} | {trees.tree_count_} | {whole_ms:.0f} | {TARGET_MS} | {own_ms:.1f} | {shap_ms:.1f} |"
         )
 
 

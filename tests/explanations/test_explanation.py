@@ -10,6 +10,7 @@ from components.contributions import importance_figure, waterfall_figure
 from tsa_engine.assessment.explanation import explain_row
 from tsa_engine.datasets.labelled import Roles, labelled_cases
 from tsa_engine.formats.tables import table_from_frame
+from tsa_engine.learning.tree_shap import tree_shap
 from tsa_engine.training import margin, own_table
 from tsa_engine.workspace.preparation import current_model
 from tsa_engine.workspace.shap_samples import fault_sample
@@ -47,6 +48,12 @@ def test_a_faults_contributions_sum_to_the_deciding_stages_output(models):
         assert not found.causes.reading.str.contains("Leading machine").any()
         stages.add(found.stage)
     assert stages == {1, 2}
+
+
+def test_one_row_gets_the_shares_that_it_has_in_the_stored_sample(models):
+    sample, regressor = models[1].sample, models[1].regressor
+    alone = tree_shap(regressor, sample.values[3:4].to_numpy())[0, :-1]
+    assert alone == pytest.approx(sample.contributions.loc[3].to_numpy())
 
 
 def test_a_unit_run_hard_takes_the_blame(models):

@@ -59,13 +59,14 @@ def test_leaks_ids_and_text_are_left_out_unless_kept(cases):
         final_deg=np.where(unstable, rng.choice([-900, 900], 300), rng.normal(0, 30, 300)),
         counter=np.arange(300),
         RunId=rng.choice(10**6, 300),
+        Date=45_000 + rng.random(300),
         name=[f"Case {n}" for n in range(300)],
         p_mw=np.arange(300) + 500,
         breaker=rng.choice(["TRUE", "FALSE"], 300),
     )
     found = read(frame)
     leaks = dict.fromkeys(["tsi", "lost_at_s", "final_deg"], LEAK)
-    assert found.suspect == leaks | {"counter": ROW_ID, "RunId": ROW_ID, "name": TEXT}
+    assert found.suspect == leaks | {"counter": ROW_ID, "RunId": ROW_ID, "Date": ROW_ID, "name": TEXT}
     assert list(found.features) == [*INPUTS, "p_mw", "breaker"]
     kept = read(frame, keep=["tsi"], ignore=["noise"])
     assert list(kept.features) == ["angle", "speed", "tsi", "p_mw", "breaker"]

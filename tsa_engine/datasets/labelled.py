@@ -22,7 +22,7 @@ GROUP_COLUMN = "operating_point"
 LEAST_ROWS = 100
 LEAST_OF_A_CLASS = 20  # rows, and groups too
 LEAK = "gives the label away alone"
-ROW_ID = "numbers the rows"
+ROW_ID = "only tells rows apart"
 OUTCOME = "describes the case or its outcome"
 TEXT = "holds no numbers"
 IGNORED = "as asked"
@@ -30,6 +30,8 @@ KEEPABLE = (LEAK, ROW_ID, OUTCOME)
 
 _WORDS = {"stable", "unstable"}
 _ID_NAME = re.compile(r"(^|[\W_])(id|index|idx|row|no|nr|number|sample|run|case|scenario|seed)\W*$")
+_TIME_STAMPS = {"time", "date", "datetime", "timestamp"}  # a spreadsheet may save them as numbers
+_LEAST_STAMP = 10_000  # days; a smaller `time` is a duration
 _SHOWN = 6
 _LARGEST = 1e30  # models work in single precision
 
@@ -206,7 +208,8 @@ def _suspicion(header: str, column: pd.Series | None, unstable: np.ndarray) -> s
     values = column.to_numpy()
     words = re.sub("(?<=[a-z])(?=[A-Z])", "_", header).casefold()
     named_id = _ID_NAME.search(words) and (column % 1 == 0).all() and 2 * column.nunique() > len(column)
-    if named_id or (not header_unit(header) and counts_rows(values)):
+    stamped = column_key(header) in _TIME_STAMPS and column.min() > _LEAST_STAMP
+    if named_id or stamped or (not header_unit(header) and counts_rows(values)):
         return ROW_ID
     return LEAK if gives_label_away(values, unstable) else None
 

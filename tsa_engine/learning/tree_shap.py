@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tsa_engine.compiled import thread_count
+from tsa_engine.learning.oblivious_shap import explainer_of
 
 if TYPE_CHECKING:
     from catboost import CatBoost
@@ -22,10 +22,8 @@ _FILES = ("shap_values.parquet", "shap_contributions.parquet")
 
 def tree_shap(model: CatBoost, x: np.ndarray) -> np.ndarray:
     """Each row's contributions and then its base value, which add up to the model's raw output for it."""
-    from catboost import Pool
-
-    threads = thread_count() if len(x) > 1 else 1
-    return model.get_feature_importance(Pool(x), type="ShapValues", thread_count=threads)
+    explain = explainer_of(model)
+    return np.array([explain(row) for row in np.asarray(x)])
 
 
 @dataclass(frozen=True, eq=False)
