@@ -1,0 +1,90 @@
+from types import SimpleNamespace
+
+import pytest
+
+import tsa_engine as tsa
+from tsa_engine.training import Trained
+from tsa_engine.workspace import Workspace, preparation
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace.open(tmp_path)
+
+
+@pytest.fixture
+def study(ieee9):
+    return tsa.Study(ieee9)
+
+
+@pytest.fixture(autouse=True)
+def methods(monkeypatch):
+    """Two methods whose model is a line of text."""
+
+    def train(request):
+        request.progress(1, 2, "Half way")
+        text = f"{request.size} {request.seed}"
+        return Trained(SimpleNamespace(save=lambda folder: (folder / "model").write_text(text)), [], text, {})
+
+    methods = {
+        name: SimpleNamespace(TITLE=name, train=train, load=lambda folder: (folder / "model").read_text())
+        for name in ("first", "second")
+    }
+    monkeypatch.setattr(preparation, "PREPARED", tuple(methods))
+    monkeypatch.setattr(preparation, "method", methods.get)
+    return methods
+
+
+def test_the_newest_version_is_used_until_another_is_restored(workspace, study):
+    old, new = (preparation.train(workspace, study, "first", seed=seed) for seed in (1, 2))
+    revision = workspace.models.revision()
+    assert preparation.current_model(workspace, study, "first") == "quick 2"
+    workspace.models.activate(old.id)
+    assert preparation.current_model(workspace, study, "first") == "quick 1"
+    assert workspace.models.versions("first", "ieee9") == [new, old]
+    assert workspace.models.revision() > revision
+
+
+def test_a_stale_model_is_never_handed_out(workspace, study):
+    preparation.train(workspace, study, "first")
+    changed = tsa.Study(study.grid, settings=tsa.Settings(horizon_s=6))
+    assert preparation.current_model(workspace, changed, "first") is None
+
+
+def test_a_damaged_model_is_refused(workspace, study):
+    version = preparation.train(workspace, study, "first")
+    (workspace.folder / "models" / version.id / "model").write_text("quick 9")
+    with pytest.raises(tsa.InputError, match="damaged"):
+        preparation.current_model(workspace, study, "first")
+
+
+def test_an_interrupted_training_leaves_nothing(workspace, study, methods):
+    def save(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    methods["first"].train = lambda _: Trained(SimpleNamespace(save=save), [], "", {})
+    with pytest.raises(KeyboardInterrupt):
+        preparation.train(workspace, study, "first")
+    assert workspace.models.versions("first", "ieee9") == []
+    assert list((workspace.folder / "models").iterdir()) == []
+
+
+def test_prepare_trains_only_what_is_missing_and_keeps_full_models(workspace, study):
+    preparation.train(workspace, study, "first", "full")
+    assert not preparation.is_prepared(workspace, study)
+    for size, second in (("quick", "quick 0"), ("full", "full 0"), ("quick", "full 0")):
+        preparation.prepare(workspace, study, size)
+        assert preparation.current_model(workspace, study, "second") == second
+    assert len(workspace.models.versions("first", "ieee9")) == 1
+    assert preparation.is_prepared(workspace, study)
+
+
+def test_one_method_failing_does_not_hold_up_the_next(workspace, study, methods):
+    def refuse(_):
+        raise tsa.InputError("Too few cases.")
+
+    methods["first"].train = refuse
+    with pytest.raises(tsa.InputError, match="first: Too few cases"):
+        preparation.prepare(workspace, study)
+    assert preparation.current_model(workspace, study, "second") == "quick 0"
