@@ -78,6 +78,8 @@ def cut_window(grid: Grid, recording: Recording, kept: ChannelMap) -> Window:
     values = _image_rows(grid, layout, measured.iloc[rows], start - rows.start)
     window = _examine(layout, time_s[rows], values, start - rows.start, noise, recording.notes[rows])
     lost_at_s = None if window.lost_at_s is None else window.lost_at_s + float(recording.time_s[start])
+    if window.image is not None:
+        window = replace(window, problem=_implausible(grid, window.image) or window.problem)
     return replace(window, fault_at_s=fault_at_s, lost_at_s=lost_at_s)
 
 
@@ -164,6 +166,20 @@ def _examine(
     elif not clears(layout, image, exact)[0]:
         problem = UNCLEARED
     return Window(problem, image=image[0], exact=exact, lost_at_s=_lost_at_s(layout, time_s, values))
+
+
+def _implausible(grid: Grid, image: np.ndarray) -> str:
+    """Mistakes that leave each value in a usual range, and so could pass the model's own guard."""
+    layout = layout_of(grid)
+    angles_deg, total_mw = image[layout.region == "delta"], image[layout.region == "pe", 0].sum()
+    frozen = (np.ptp(image, axis=1) == 0) & (image[:, 0] != 0)
+    if not 0.1 < total_mw / grid.units.p_mw.sum() < 10:
+        return f"The units give {total_mw:,.1f} MW in all before the fault. Scale their outputs to MW."
+    if angles_deg.any() and abs(angles_deg).max() < 2 * np.pi:
+        return "The rotor angles are so small that they look like radians. Scale them to degrees."
+    if frozen.any():
+        return f"{layout.rows[frozen.argmax()].name} never changes during the fault. Its instrument may be stuck."
+    return ""
 
 
 def _lost_at_s(layout: Layout, time_s: np.ndarray, values: np.ndarray) -> float | None:

@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.special import expit
 
 from tsa_engine.datasets import pmu
-from tsa_engine.datasets.base import Datasets, FeatureSet, Progress
+from tsa_engine.datasets.base import Datasets, Progress
 from tsa_engine.datasets.cases import Cases, label_cases, random_cases
-from tsa_engine.datasets.window import CLEARING_S, Layout, Traces, record, window_features
+from tsa_engine.datasets.window import CLEARING_S, FEATURES, Layout, Traces, record
 from tsa_engine.datasets.window_training import lessons
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.learning.guard import RangeGuard
@@ -67,17 +67,17 @@ def simulate_examples(
         ends += [block.min(axis=0).ravel(), block.max(axis=0).ravel()]
         if done == count:
             break
-    return Examples(
-        inputs,
-        expit(-margin_s / _LABEL_BLUR_S),
-        np.tanh(margin_s / _WIDE_MARGIN_S),
-        RangeGuard.fit(np.array(ends)),
-    )
+    return Examples(inputs, *targets(margin_s), RangeGuard.fit(np.array(ends)))
 
 
-def unseen_traces(
-    study: Study, layout: Layout, count: int, seed: int, progress: Progress
-) -> Iterator[tuple[Traces, pd.DataFrame]]:
+def targets(margin_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The network's two: P(unstable), and the margin from -1 to 1."""
+    return expit(-margin_s / _LABEL_BLUR_S), np.tanh(margin_s / _WIDE_MARGIN_S)
+
+
+def unseen_cases(
+    study: Study, count: int, seed: int, progress: Progress
+) -> Iterator[tuple[Cases, pd.DataFrame]]:
     """The cases of the `window` data set with this seed, a block at a time, and their outcomes."""
     latest: list[Cases] = []
 
@@ -85,12 +85,16 @@ def unseen_traces(
         latest[:] = [cases := random_cases(study, points, rng, CLEARING_S)]
         return label_cases(cases, pd.DataFrame({"case_row": np.arange(len(cases.faults))}))
 
-    for frame in Datasets(study).stream(
-        FeatureSet("window", window_features, outcomes), count, seed, progress
-    ):
+    for frame in Datasets(study).stream(replace(FEATURES, label_points=outcomes), count, seed, progress):
         if len(frame):
-            cases = replace(latest[0], faults=latest[0].faults[frame.case_row.to_numpy()])
-            yield record(cases, layout, pmu.RECORD_UNTIL_S), frame
+            yield replace(latest[0], faults=latest[0].faults[frame.case_row.to_numpy()]), frame
+
+
+def unseen_traces(
+    study: Study, layout: Layout, count: int, seed: int, progress: Progress
+) -> Iterator[tuple[Traces, pd.DataFrame]]:
+    for cases, frame in unseen_cases(study, count, seed, progress):
+        yield record(cases, layout, pmu.RECORD_UNTIL_S), frame
 
 
 def calibrate(
