@@ -43,7 +43,11 @@ def batches_figure(runs: Sequence[Mapping[str, Any]], floor: float) -> Figure:
     return figure(
         traces,
         xaxis={"title": {"text": "New cases seen"}, "rangemode": "tozero", "tickformat": ","},
-        yaxis={"title": {"text": "Accuracy on each new batch"}, "tickformat": ".1%"},
+        yaxis={
+            "title": {"text": "Accuracy on each new batch"},
+            "tickformat": ".1%",
+            "autorangeoptions": {"include": [floor - 0.002, 1]},
+        },
         shapes=[level | {"line": {"color": NEUTRAL, "width": 1}, "label": label}],
         showlegend=True,
     )

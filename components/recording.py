@@ -9,7 +9,7 @@ import dash_ag_grid as dag
 import numpy as np
 import pandas as pd
 
-from components.charts import ALARM, NEUTRAL, Figure, figure
+from components.charts import ACCENT, NEUTRAL, Figure, figure
 from tsa_engine.datasets.window import WINDOW_S
 from tsa_engine.formats.recordings import Recording
 
@@ -48,7 +48,7 @@ def recording_figure(recording: Recording, columns: Sequence[str], fault_at_s: f
         x0, x1 = (fault_at_s - origin_s + WINDOW_S[[0, -1]]).tolist()
         shapes = [
             {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": x0, "x1": x1, "layer": "below"}
-            | {"fillcolor": ALARM, "opacity": 0.12, "line": {"width": 0}}
+            | {"fillcolor": ACCENT, "opacity": 0.15, "line": {"width": 0}}
         ]
     title = "Time from the first row, s" if origin_s else "Time, s"
     title += " (shaded: the window around the fault)" if shapes else ""
@@ -83,5 +83,5 @@ def mapping_table(table_id: str, mapping: pd.DataFrame, columns: Sequence[str]) 
         defaultColDef={"resizable": False, "suppressMovable": True, "sortable": False},
         dashGridOptions={"rowHeight": 26, "headerHeight": 28, "stopEditingWhenCellsLoseFocus": True},
         className="sw-ranking",
-        style={"height": None},
+        style={"height": None, "width": None},
     )

@@ -43,7 +43,7 @@ def window_cards(prefix: str, grid: Grid, image: np.ndarray, model: WindowModel 
 
 def image_figure(grid: Grid, image: np.ndarray) -> Figure:
     """Each region has a fixed range from black to white, so that two faults can be compared by eye."""
-    ranges = {"vm": (0.0, 1.1), "delta": (-90.0, 180.0), "pe": (0.0, 1.2 * float(grid.units.p_mw.max()))}
+    ranges = {"vm": (0.0, 1.1), "delta": (-120.0, 120.0), "pe": (0.0, 1.2 * float(grid.units.p_mw.max()))}
     x = np.rint(1000 * WINDOW_S).tolist()
     return _regions(layout_of(grid), image, x, ranges, "%{z} at %{x} ms", "Time from the fault's start, ms")
 
@@ -84,8 +84,9 @@ def _regions(
         )
         axes[f"yaxis{suffix}"] = {
             "domain": [max(top - height, 0), top],
-            "title": {"text": REGIONS[key].replace(" ", "<br>"), "font": {"size": 11}},
-            **{"autorange": "reversed", "showticklabels": False, "showgrid": False, "fixedrange": True},
+            "tickvals": [layout.rows[rows[len(rows) // 2]].description],
+            "ticktext": [REGIONS[key].replace(" ", "<br>")],
+            **{"autorange": "reversed", "ticks": "", "showgrid": False, "fixedrange": True},
         }
         top -= height + _GAP
     xaxis = {"title": {"text": x_title}, "anchor": traces[-1]["yaxis"], "showgrid": False, "fixedrange": True}

@@ -34,7 +34,7 @@ dash.register_page(__name__, path=PATH, name="Fault study", order=2, icon="light
 
 
 def layout(_selection: Selection) -> list[Any]:
-    purpose = "Simulate one fault, drag its clearing time, and watch the machines swing."
+    purpose = "Simulate one fault and watch the machines swing, or judge a recording of one."
     header = page_header("Fault study", purpose, html.Div(id="fault-view"))
     return [header, slot("fault-study", "Finding the fault that matters most")]
 

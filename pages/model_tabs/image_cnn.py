@@ -117,7 +117,7 @@ def _update(record: Any) -> Any:
         return empty_state("No update yet", how, icon_name="arrow-repeat")
     chart = batches_figure([{"name": "Accuracy", "steps": record.scores["steps"]}], record.scores["floor"])
     words = f"{record.created[:16].replace('T', ' ')} UTC, {record.data}. {record.scores['summary']}"
-    return [graph("online-batches", chart), html.P(words, className="sw-online-note")]
+    return [html.P(words, className="sw-online-note"), graph("online-batches", chart)]
 
 
 def _experiment(record: Any, grid_name: str) -> Any:

@@ -54,7 +54,7 @@ def cut_window(grid: Grid, recording: Recording, kept: ChannelMap) -> Window:
     start = find_fault(time_s, measured.iloc[:, layout.buses].dropna(axis=1, how="all").ffill().to_numpy())
     fault_at_s = None if start is None else float(time_s[start])
     if absent := measured.columns[measured.isna().all()].tolist():
-        names = f"{', '.join(absent[:4])}{', ...' * (len(absent) > 4)}"
+        names = f"{', '.join(absent[:4])}{' and others' * (len(absent) > 4)}"
         return Window(
             f"The recording lacks {len(absent)} of the {len(wanted)} channels of {grid.name}: {names}. "
             "Check the grid, and map any that it holds under other names.",
@@ -178,7 +178,7 @@ def _implausible(grid: Grid, image: np.ndarray) -> str:
     if angles_deg.any() and abs(angles_deg).max() < 2 * np.pi:
         return "The rotor angles are so small that they look like radians. Scale them to degrees."
     if frozen.any():
-        return f"{layout.rows[frozen.argmax()].name} never changes during the fault. Its instrument may be stuck."
+        return f"{layout.rows[frozen.argmax()].name} never changes. Its instrument may be stuck."
     return ""
 
 

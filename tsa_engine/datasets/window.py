@@ -146,7 +146,7 @@ def read_windows(grid: Grid, table: Table) -> tuple[np.ndarray, np.ndarray]:
     if absent := [name for name in names if column_key(name) not in headers]:
         raise InputError(
             f"{table.name} lacks {len(absent):,} of the {len(names):,} window columns of {grid.name}: "
-            f"{', '.join(absent[:3])}{', ...' * (len(absent) > 3)}. Check the grid."
+            f"{', '.join(absent[:3])}{' and others' * (len(absent) > 3)}. Check the grid."
         )
     problems = table.problems()
     values = table.numbers([headers[column_key(name)] for name in names], problems).to_numpy()

@@ -110,7 +110,7 @@ def examine(
         {"model": TITLE, "test": "Unseen cases", **score(p_exact, unstable, exact_verdict)},
         {
             "model": TITLE,
-            "test": "Unseen cases, 30 noisy frames a second",
+            "test": "Noisy PMUs, 30 Hz",
             **score(p_field, unstable, field_verdict),
         },
         {"model": f"Rule: angles {RULE_DEG}° apart", "test": "Unseen cases", **score(rule * 1.0, unstable)},
