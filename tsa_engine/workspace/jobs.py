@@ -184,7 +184,8 @@ def _run(database: Database, job_id: int) -> None:
 
     def progress(done: int, total: int, message: str) -> None:
         if not database.query(
-            "UPDATE jobs SET done = ?, total = ?, message = ? WHERE id = ? AND state = 'running' RETURNING id",
+            "UPDATE jobs SET done = ?, total = ?, message = ? "
+            "WHERE id = ? AND state = 'running' RETURNING id",
             *(done, total, message, job_id),
         ):
             raise _CancelledError

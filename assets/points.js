@@ -1,0 +1,142 @@
+// The Operating points page: files in both directions, the table's rows, and the editor's grey values.
+// The history's imports go through the same upload.
+(() => {
+  const TABLE = "points-table";
+  const table = () => dash_ag_grid.getApiAsync(TABLE);
+  const chosenId = () => new URLSearchParams(location.search).get("point");
+
+  // Shows a notice and, if it names one, a batch. The user may have left the page by now.
+  function tell(event) {
+    const place = document.querySelector("#points-notice, #similar-notice");
+    if (place) {
+      dash_clientside.set_props(place.id.replace("notice", "event"), { data: { ...event, at: Date.now() } });
+    }
+  }
+
+  async function attempt(doing, work) {
+    tell({ kind: "busy", text: `${doing}…` });
+    try {
+      tell(await work());
+    } catch (error) {
+      tell({ kind: "error", text: `${doing} failed: ${error.message}` });
+    }
+  }
+
+  async function ask(url, options) {
+    const response = await fetch(url, options);
+    if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}.`);
+    return response;
+  }
+
+  function upload(zone, files) {
+    const [file] = files;
+    const megabytes = (bytes) => Math.ceil(bytes / 1e6).toLocaleString("en");
+    if (files.length !== 1) return tell({ kind: "error", text: "Upload one file at a time." });
+    if (file.size > zone.dataset.limit) {
+      const sizes = `${megabytes(file.size)} MB; the limit is ${megabytes(zone.dataset.limit)} MB`;
+      return tell({ kind: "error", text: `${file.name} is ${sizes}. Split it, or save it as Parquet.` });
+    }
+    const url = `${zone.dataset.upload}?${new URLSearchParams({ name: file.name })}`;
+    const options = { method: "POST", body: file, headers: { "Content-Type": "application/octet-stream" } };
+    attempt(`Reading ${file.name}`, async () => (await ask(url, options)).json());
+  }
+
+  function download(url) {
+    attempt("Preparing the file", async () => {
+      const response = await ask(url);
+      const name = response.headers.get("X-File-Name");
+      if (!name) return response.json();
+      const href = URL.createObjectURL(await response.blob());
+      Object.assign(document.createElement("a"), { href, download: decodeURIComponent(name) }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      return {};
+    });
+  }
+
+  async function toggleVerdict(word) {
+    const api = await table();
+    const { verdict, ...others } = api.getFilterModel();
+    const only = { verdict: { filterType: "text", type: "equals", filter: word } };
+    api.setFilterModel(verdict?.filter === word ? others : { ...others, ...only });
+  }
+
+  // Selects a point without adding to the browser's history.
+  function choose(id) {
+    if (id === (chosenId() ?? "base")) return;
+    const url = new URL(location);
+    url.searchParams.set("point", id);
+    history.replaceState(history.state, "", url);
+    dispatchEvent(new PopStateEvent("popstate"));
+  }
+
+  const picker = Object.assign(document.createElement("input"), { type: "file" });
+  picker.onchange = () => {
+    upload(picker.zone, [...picker.files]);
+    picker.value = ""; // or the same file could not be chosen again
+  };
+  document.addEventListener("click", async ({ target }) => {
+    const action = target.closest(".sw-points button, .sw-notice button, .sw-drop")?.dataset ?? {};
+    if ("upload" in action) Object.assign(picker, { zone: target.closest(".sw-drop") }).click();
+    if ("download" in action) download(action.download);
+    if ("verdict" in action) toggleVerdict(action.verdict);
+    if ("unfilter" in action) (await table()).setFilterModel(null);
+    if ("dismiss" in action) tell({});
+  });
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(type, (event) => {
+      const zone = event.target.closest(".sw-drop[data-upload]") ?? document.getElementById("points-upload");
+      if (!zone || !event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      zone.classList.toggle("over", type === "dragover");
+      if (type === "drop") upload(zone, [...event.dataTransfer.files]);
+    });
+  }
+
+  window.dashAgGridFunctions = {
+    ...window.dashAgGridFunctions,
+    signed: (value) => (value == null ? "" : value < 0 ? `−${-value}` : `+${value}`),
+    isChosen: (row) => Boolean(row) && row.id === chosenId(),
+    chooseRow: ({ data }) => data && choose(data.id),
+    chooseRowByKey: ({ data, event }) => data && event.key === "Enter" && choose(data.id),
+  };
+
+  window.dash_clientside = {
+    ...window.dash_clientside,
+    points: {
+      // Answers the grid's own request object, so that a late reply can never fill another sort's rows.
+      loadRows(request) {
+        if (!request) return;
+        const { startRow, endRow, sortModel, filterModel, context } = request;
+        const body = JSON.stringify({ startRow, endRow, sortModel, filterModel });
+        ask(context.url, { method: "POST", body, headers: { "Content-Type": "application/json" } })
+          .then((response) => response.json())
+          .then(({ rows = [], count = 0 }) => {
+            if (request.api.isDestroyed()) return;
+            request.successCallback(rows, count);
+            const panel = document.querySelector(".sw-batch");
+            panel.classList.toggle("filtered", Object.keys(filterModel).length > 0);
+            panel.classList.toggle("no-rows", count === 0);
+            panel.querySelector("#points-unfilter").dataset.count = count.toLocaleString("en");
+            for (const chip of panel.querySelectorAll(".sw-count")) {
+              chip.ariaPressed = chip.dataset.verdict === filterModel.verdict?.filter;
+            }
+          })
+          .catch(() => request.failCallback());
+      },
+      refreshRows(seen) {
+        if (seen) table().then((api) => api.refreshInfiniteCache(), () => {});
+      },
+      markChosen() {
+        table().then((api) => api.forEachNode((row) => row.data && row.setData(row.data)), () => {});
+      },
+      showEdit(result) {
+        if (!result) return dash_clientside.no_update;
+        for (const box of document.querySelectorAll(".sw-form input[name]")) {
+          box.placeholder = result.values[box.name] ?? "";
+        }
+        choose(result.id);
+        return { id: result.id, start: result.start };
+      },
+    },
+  };
+})();
