@@ -92,12 +92,21 @@
     });
   }
 
+  // Selects the row's point, or from the row's Explain cell opens its explanation.
+  function openRow({ data, event }) {
+    if (!data) return;
+    if (!event.target.closest(".sw-explain-link")) return choose(data.id);
+    const query = new URLSearchParams(location.search);
+    query.set("point", data.id);
+    dash_clientside.set_props("url", { href: `/explain?${query}` });
+  }
+
   window.dashAgGridFunctions = {
     ...window.dashAgGridFunctions,
     signed: (value) => (value == null ? "" : value < 0 ? `−${-value}` : `+${value}`),
     isChosen: (row) => Boolean(row) && row.id === chosenId(),
-    chooseRow: ({ data }) => data && choose(data.id),
-    chooseRowByKey: ({ data, event }) => data && event.key === "Enter" && choose(data.id),
+    chooseRow: openRow,
+    chooseRowByKey: (params) => params.event.key === "Enter" && openRow(params),
   };
 
   window.dash_clientside = {

@@ -7,6 +7,7 @@ from typing import Any
 import dash_ag_grid as dag
 import pandas as pd
 
+from components.ranking import EXPLAIN_COLUMN
 from components.results_query import COMPARISONS, WORDS, own_columns
 
 TABLE = "points-table"
@@ -34,6 +35,7 @@ def results_table(labels: pd.DataFrame, rows_url: str) -> dag.AgGrid:
         column("scenario", "Scenario", 145, _TEXT),
         *([column("time", "Time", 145, _TEXT)] if "time" in labels else []),
         column("verdict", "Verdict", 118, _TEXT, cellClass="sw-verdict", cellClassRules=verdict_classes),
+        EXPLAIN_COLUMN,
         column("decided_by", "Decided by", 124, _TEXT),
         column("reason", "Reason", 122, _TEXT),
         column("margin_ms", "Margin, ms", 124, _NUMBER, valueFormatter={"function": "signed(params.value)"}),

@@ -12,7 +12,7 @@ from tsa_engine.datasets.section import FEATURES
 from tsa_engine.training import Request, margin
 from tsa_engine.workspace import Workspace, preparation
 
-TEST_POINTS = 4096
+TEST_POINTS = 2048
 ADVISED_POINTS = 100
 LOWERED_MW = 30
 
@@ -43,10 +43,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", choices=list(margin.PLANS), default="quick")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--points", type=int, help="training points (default: those of the size)")
     arguments = parser.parse_args()
     study, plan = tsa.Study(tsa.load_grid("ieee39")), margin.PLANS[arguments.size]
     datasets = preparation.datasets(Workspace.open(), study)
-    sections = datasets.frame(FEATURES, plan.points, TRAINING_SEED, balanced=False)
+    sections = datasets.frame(FEATURES, arguments.points or plan.points, TRAINING_SEED, balanced=False)
     test = datasets.frame(FEATURES, TEST_POINTS, TEST_SEED, balanced=False)
     rows = []
     for seed in range(arguments.seeds):

@@ -67,7 +67,7 @@ def test_an_own_table_is_trained_predicted_exported_and_explained(page):
     expect(page.locator("#own-predictions")).to_contain_text("lacks 1 of the model's 2 columns: speed")
     upload(page, "Upload a table to predict", pd.DataFrame({"speed": [1.5, -1.5], "angle": [1.5, -1.5]}))
     with page.expect_download() as download:
-        page.get_by_role("button", name="CSV").last.click()
+        page.locator(".sw-own-tally").get_by_role("button", name="CSV").click()
     assert pd.read_csv(download.value.path()).verdict.tolist() == ["unstable", "stable"]
     page.locator(".sw-predictions a").last.click()
     expect(page.locator(".sw-why")).to_contain_text("The model says stable, mainly because")
