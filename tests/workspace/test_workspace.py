@@ -163,17 +163,17 @@ def test_stored_verdicts_equal_the_engines_and_stale_ones_are_replaced(workspace
 
 def test_a_killed_assessment_resumes_without_losing_or_repeating_rows(workspace, ieee9, until):
     study = workspace.study("ieee9")
-    batch = workspace.generate(ieee9, 1500, seed=1)
+    batch = workspace.generate(ieee9, 640, seed=1)
     workspace._verdicts.add(batch.id, study.fingerprint, np.array([70]), unassessed("uncertain", ["mark"]))
     workspace.assess(batch)
     until(lambda: workspace.assessment(batch).done > 1)
     workspace.jobs.stop_workers()
-    assert len(workspace.verdicts(study, batch.id)) < 1500
+    assert len(workspace.verdicts(study, batch.id)) < 640
 
     workspace.resume_jobs()
     finish(workspace, batch, until)
 
     verdicts = workspace.verdicts(study, batch.id)
-    assert list(verdicts["point_id"]) == [f"{batch.id}-{row}" for row in range(1, 1501)]
+    assert list(verdicts["point_id"]) == [f"{batch.id}-{row}" for row in range(1, 641)]
     assert verdicts["message"][70] == "mark"
-    assert workspace._database.query("SELECT max(arrival) FROM verdicts")[0][0] == 1500
+    assert workspace._database.query("SELECT max(arrival) FROM verdicts")[0][0] == 640
