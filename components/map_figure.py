@@ -86,7 +86,7 @@ def map_figure(
     if not flat:
         plain = {
             "showbackground": False,
-            "gridcolor": "rgba(127,139,153,0.35)",
+            "gridcolor": NEUTRAL,
             "color": NEUTRAL,
             "zeroline": False,
         }
@@ -274,4 +274,7 @@ class _View:
         name = "This point" if marks.mapped else "This point, outside the map"
         look = mark("circle", 15, _PAPER, _INK) if marks.mapped else mark("x", 14, DOUBT, _PAPER)
         look["marker"]["line"]["width"] *= 2 if marks.mapped else 1
+        if len(self.axes) == 3:  # outlines are hairlines there, so the mark alone is easily missed
+            font = {"color": NEUTRAL, "size": 15, "weight": 700}
+            look |= {"mode": "markers+text", "text": name, "textposition": "middle left", "textfont": font}
         return [*traces, self.trace(marks.present[None], name, showlegend=True, **look)]
