@@ -65,7 +65,7 @@ def recording_view(selection: Selection, recording_id: str) -> html.Div:
         message="Remove this recording from the workspace? The channel mapping stays.",
     )
     top = [drop_zone("Upload a recording", _UPLOAD, "recording-uploaded"), chooser, remove]
-    body = [html.Div(top, className="sw-recording-top"), html.Div(id="recording-notice")]
+    body: list[Any] = [html.Div(top, className="sw-recording-top"), html.Div(id="recording-notice")]
     try:
         body += (
             _empty(selection)

@@ -25,7 +25,7 @@ from tsa_engine.datasets.window import (
     record,
     table_images,
 )
-from tsa_engine.datasets.window_training import lessons
+from tsa_engine.datasets.window_training import Lesson, lessons
 from tsa_engine.formats.recordings import Recording
 from tsa_engine.learning.image_cnn import ImageCnn
 from tsa_engine.learning.online import UpdateSettings
@@ -96,7 +96,7 @@ def full(study: Study) -> None:
 
 
 def recordings(study: Study) -> None:
-    """Each recording goes the whole way: wrapped angles, the search for the fault, and every check."""
+    """Images from frames; then whole recordings, with wrapped angles, a fault to find and every check."""
     model, layout, grid = full_model(study), layout_of(study.grid), study.grid
     traces, frame = unseen(study, 20_000, TEST_SEED)
     unstable, noise = (frame.label == "unstable").to_numpy(), pmu.noise_of(grid, layout)
@@ -162,7 +162,7 @@ def baselines(study: Study) -> None:
 def early(study: Study) -> None:
     """A small model for each window, which ends a fixed time after the fault clears."""
     layout, plan, rows = layout_of(study.grid), image_cnn.PLANS["quick"], []
-    supply, learned = lessons(study, TRAINING_SEED), []
+    supply, learned = lessons(study, TRAINING_SEED), list[Lesson]()
     while sum(len(lesson.margin_s) for lesson in learned) < plan.cases:
         learned.append(next(supply))
     tested = list(unseen_cases(study, 10_000, TEST_SEED, quiet))

@@ -101,7 +101,7 @@ def noisy(frame):
             lambda f: f.drop(columns=["vm_5_pu", "pe_2_mw"]),
             "lacks 2 of the 15 channels of ieee9: vm_5_pu, pe_2_mw",
         ),
-        (lambda f: at(f, np.arange(0, 1, 0.1) + 0.05), "too sparse"),
+        (lambda f: at(f, np.arange(0, 1, 0.06)), "too sparse"),
         (
             lambda f: f.assign(vm_5_pu=f.vm_5_pu.mask(f.time_s.between(0.3, 0.4), "error")),
             r'vm_5_pu.*is "error"',

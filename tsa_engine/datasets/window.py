@@ -161,7 +161,7 @@ def label_windows(cases: Cases, grid: Grid) -> pd.DataFrame:
 
 def paper_cases(study: Study, loads: np.ndarray = PAPER_LOADS) -> Cases:
     """At each load level, three places on each line and 19 durations."""
-    return grid_of_cases(study, loads.tolist(), (0.1, 0.5, 0.9), np.arange(3, 22) / 100)
+    return grid_of_cases(study, loads.tolist(), (0.1, 0.5, 0.9), [n / 100 for n in range(3, 22)])
 
 
 def _label_points(study: Study, points: OperatingPoints, rng: np.random.Generator) -> pd.DataFrame:

@@ -131,9 +131,9 @@ def predict(model: WindowModel, study: Study, table: Table, kept: ChannelMap | N
     """A verdict for each row of a `window` data set, or one for a recording, whose columns `kept` maps."""
     if not holds_windows(table):
         window = cut_window(study.grid, recording_from_table(table), kept or {})
-        verdict, p_unstable, message = model.judge_window(window)
+        verdict, p_unstable, why = model.judge_window(window)
         row = {"verdict": verdict, "p_unstable": p_unstable, "decided_by": "model"}
-        return pd.DataFrame([row | {"fault_at_s": window.fault_at_s, "message": message}])
+        return pd.DataFrame([row | {"fault_at_s": window.fault_at_s, "message": why}])
     images, message = read_windows(study.grid, table)
     images = np.where(np.isnan(images), model.network.scaling_["mean"], images)
     judged = model.judge(images)

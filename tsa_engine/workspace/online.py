@@ -98,8 +98,8 @@ def update_model(
             if promoted
             else f"{tally}. It is stored but not in use, as another model was chosen meanwhile."
         )
-    scores = {"summary": summary, "promoted": promoted, "steps": steps, "floor": settings.floor}
-    return workspace.models.add(UPDATES, Trained(NoModel(), [], cases.source, scores), **filed)
+    record = {"summary": summary, "promoted": promoted, "steps": steps, "floor": settings.floor}
+    return workspace.models.add(UPDATES, Trained(NoModel(), [], cases.source, record), **filed)
 
 
 def run_experiment(
