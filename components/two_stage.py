@@ -27,7 +27,7 @@ def confusion_matrix(confusion: dict[str, dict[str, int]]) -> html.Div:
         )
 
     rows = [[verdict_badge(truth), *(cell(truth, verdict) for verdict in verdicts)] for truth in confusion]
-    return plain_table(["Simulated \\ model", *map(verdict_badge, verdicts)], rows, "sw-confusion")
+    return plain_table(["Simulated", *map(verdict_badge, verdicts)], rows, "sw-confusion")
 
 
 def probability_figure(scores: dict[str, Any]) -> Figure:

@@ -58,7 +58,12 @@ def show_scores(_revision: int, selected: dict[str, str]) -> html.Div:
     )
     return html.Div(
         [
-            card("Confusion matrix", confusion_matrix(full["confusion"]), summary, flush=True),
+            card(
+                "Confusion matrix: the model's verdicts",
+                confusion_matrix(full["confusion"]),
+                summary,
+                flush=True,
+            ),
             card("Probabilities", graph("two-stage-probabilities", probability_figure(full)), flush=True),
             card("Calibration", graph("two-stage-calibration", calibration), flush=True),
             card("Models and baselines", scores_table(rows), actions=note, flush=True),

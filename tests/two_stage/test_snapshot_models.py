@@ -112,6 +112,11 @@ def test_measurements_unlike_the_training_data_are_uncertain(model, study, frame
     assert set(model.judge(study.grid, frame.assign(**change)).verdict) == {"uncertain"}
 
 
+def test_a_fault_that_opens_no_line_is_a_topology_that_the_model_never_saw(model, study):
+    judged = model.judge(study.grid, snapshot.measure_fault(study, tsa.Contingency(7, clearing_s=0.03)))
+    assert (judged.verdict[0], judged.doubt[0]) == ("uncertain", "topology")
+
+
 def test_an_empty_row_is_uncertain_and_still_has_a_probability(model, study, frame):
     judged = model.judge(study.grid, frame[channels_of(study.grid).names][:1] * np.nan)
     assert judged.verdict[0] == "uncertain"

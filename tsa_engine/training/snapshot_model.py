@@ -28,6 +28,7 @@ _CASES_AT_ONCE = 4096
 DOUBTS = {
     "range": "A measurement lies far outside the training data, or too many are blank.",
     "islanding": "The grid has split, and the model knows only faults that leave it whole.",
+    "topology": "The model knows only grids with one to three lines open after the fault.",
     "disagreement": "The rotor angles or speeds do not agree with the other measurements.",
     "probability": "The probability lies between the calibrated thresholds.",
 }
@@ -101,6 +102,8 @@ class SnapshotModel:
         doubt = np.where(verdict == "uncertain", "probability", "").astype("U12")
         odd = disagreement(grid, self.imputer, table) > self.most_disagreement
         doubt[odd & (verdict == "stable")] = "disagreement"
+        lines_out = (1 - values[channels_of(grid).rows["branch_on"]].round()).sum(axis=0)  # NaN if unknown
+        doubt[(lines_out < 1) | (lines_out > 3)] = "topology"
         doubt[self.guard.outside(values.T)] = "range"
         doubt[split] = "islanding"
         verdict[doubt != ""] = "uncertain"

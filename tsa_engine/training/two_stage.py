@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 TITLE = "Two-stage CatBoost"
 INPUTS = 151
+_ENOUGH_UNSTABLE = 2300  # cases with blanks, for thresholds that may be laxer than those of whole cases
 _AGREEING = 0.997  # the share of stable training cases whose rotor channels count as agreeing with the rest
 
 
@@ -45,7 +46,7 @@ class Plan:
 
 
 PLANS = {
-    "quick": Plan(12_000, 40_000, 10_000, 4_000, 8_000, 100, 600),
+    "quick": Plan(14_000, 70_000, 30_000, 4_000, 8_000, 100, 600),
     "full": Plan(80_000, 1_600_000, 120_000, 50_000, 40_000, 400, 5000),
 }
 
@@ -117,11 +118,17 @@ def calibrated(
     guard.high[channels.switches] = guard.high[channels.switches].round() + 0.25
     odd = disagreement(grid, imputer, examples.features[~examples.unstable].T)
     p_unstable = estimator.decide(held_out.features[:, columns]).p_unstable
-    thresholds = [
+    whole, blanked = (
         Thresholds.calibrate(p_unstable[rows], held_out.unstable[rows])
         for rows in (~held_out.had_blanks, held_out.had_blanks)
-    ]
-    return SnapshotModel(estimator, columns, imputer, guard, float(np.quantile(odd, _AGREEING)), *thresholds)
+    )
+    if (held_out.had_blanks & held_out.unstable).sum() < _ENOUGH_UNSTABLE:
+        blanked = Thresholds(
+            min(whole.stable_below, blanked.stable_below), max(whole.unstable_from, blanked.unstable_from)
+        )
+    return SnapshotModel(
+        estimator, columns, imputer, guard, float(np.quantile(odd, _AGREEING)), whole, blanked
+    )
 
 
 def load(folder: Path) -> SnapshotModel:

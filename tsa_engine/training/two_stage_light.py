@@ -14,7 +14,7 @@ __all__ = ["TITLE", "load", "predict", "train"]
 TITLE = "Light two-stage CatBoost"
 INPUTS = 30
 PLANS = {
-    "quick": Plan(10_000, 30_000, 10_000, 4_000, 0, 100, 400),
+    "quick": Plan(10_000, 40_000, 25_000, 4_000, 0, 100, 400),
     "full": Plan(40_000, 400_000, 60_000, 50_000, 0, 300, 2000),
 }
 _RANKED_ON = 2000  # cases
