@@ -12,7 +12,7 @@ from components.cards import icon
 def count_text(count: int, estimated: int) -> Any:
     if not estimated:
         return f"{count:,}"
-    return [f"{count:,} ", html.Small("estimated" if estimated == count else f"{estimated:,} estimated")]
+    return [f"{count:,} ", html.Small("(estimated)" if estimated == count else f"({estimated:,} estimated)")]
 
 
 def estimates_note(count: int) -> list[Any] | None:

@@ -43,3 +43,16 @@ def explained_workspace(tmp_path_factory):
         for name in ("margin", "two-stage"):
             preparation.train(workspace, workspace.study("ieee9"), name)
     return workspace
+
+
+@pytest.fixture(scope="session")
+def screened(tmp_path_factory):
+    """A workspace with a small screening model for ieee9."""
+    from tsa_engine.training import tri_ssae
+    from tsa_engine.workspace import Workspace, preparation
+
+    workspace = Workspace.open(tmp_path_factory.mktemp("screening"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(tri_ssae.PLANS, "quick", tri_ssae.Plan(768, 200, 128, 256, (32,), (48, 48), 800, 0.3))
+        preparation.train(workspace, workspace.study("ieee9"), tri_ssae.NAME)
+    return workspace

@@ -22,8 +22,8 @@ from tsa_engine.workspace import preparation
 
 
 @pytest.fixture
-def run(trained, capfd, monkeypatch):
-    monkeypatch.setenv("TSA_WORKSPACE", str(trained.folder))
+def run(screened, capfd, monkeypatch):
+    monkeypatch.setenv("TSA_WORKSPACE", str(screened.folder))
 
     def run(*words):
         assert main([*map(str, words), "--grid", "ieee9"]) == 0
@@ -34,8 +34,8 @@ def run(trained, capfd, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def sections(trained, study):
-    return preparation.datasets(trained, study).frame(section.FEATURES, 512, TRAINING_SEED, balanced=False)
+def sections(screened, study):
+    return preparation.datasets(screened, study).frame(section.FEATURES, 512, TRAINING_SEED, balanced=False)
 
 
 def test_fast_agrees_with_the_simulator_and_says_who_decided(study, screen):
@@ -133,10 +133,10 @@ def test_fast_simulates_and_says_so_when_no_model_fits(run, tmp_path):
     assert "No screening model fits" in report
 
 
-def test_the_comparison_scores_every_contender(trained, study, monkeypatch):
+def test_the_comparison_scores_every_contender(screened, study, monkeypatch):
     plan = replace(label_curves.PLANS["quick"], pool=400, test=128, labels=(90,), steps=120)
     monkeypatch.setitem(label_curves.PLANS, "quick", plan)
-    request = Request(study, "quick", 0, preparation.datasets(trained, study), lambda *_: None, None)
+    request = Request(study, "quick", 0, preparation.datasets(screened, study), lambda *_: None, None)
     scores = label_curves.compare(request).scores
     assert [row["model"] for row in scores["headline"]] == list(label_curves.CONTENDERS)
     assert all(row["accuracy"] > 0.7 and row["cases"] == 128 for row in scores["headline"])

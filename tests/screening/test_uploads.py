@@ -24,50 +24,50 @@ def assess_until(workspace, batch, stop=lambda done, message: False):
 
 
 @pytest.fixture(scope="module")
-def batch(trained, study):
-    return trained.generate(study.grid, 50, 99)
+def batch(screened, study):
+    return screened.generate(study.grid, 50, 99)
 
 
-def test_estimates_come_first_and_the_simulator_replaces_each(trained, study, monkeypatch):
+def test_estimates_come_first_and_the_simulator_replaces_each(screened, study, monkeypatch):
     monkeypatch.setattr(estimates, "_ROWS_A_FILE", 128)
     table = tsa.scenario_frame(study.grid, tsa.sample_points(study.grid, 300, 8)).astype(object)
     table.loc[[5, 200], "load_5_p_mw"] = "x", 9000
-    batch = trained.upload(study.grid, table.to_csv(index=False).encode(), "points.csv")
+    batch = screened.upload(study.grid, table.to_csv(index=False).encode(), "points.csv")
 
     with pytest.raises(StopError):
-        assess_until(trained, batch, lambda _, message: message.startswith("Estimates are shown"))
-    first = trained.results(study, batch.id, estimates=True)
+        assess_until(screened, batch, lambda _, message: message.startswith("Estimates are shown"))
+    first = screened.results(study, batch.id, estimates=True)
     assert first.verdict[[5, 200]].tolist() == ["invalid", "pending"]
     assert set(first.decided_by.drop([5, 200])) == {"model"}
-    assert set(trained.results(study, batch.id).verdict) == {"pending", "invalid"}
-    assert trained.export(study, batch.id).decided_by.tolist() == first.decided_by.tolist()
+    assert set(screened.results(study, batch.id).verdict) == {"pending", "invalid"}
+    assert screened.export(study, batch.id).decided_by.tolist() == first.decided_by.tolist()
     request = {"filterModel": {}, "sortModel": [], "startRow": 0, "endRow": 1}
     (row,) = rows_for(first, batch.id, request)["rows"]
     assert (row["decided_by"], row["estimate"]) == ("Model estimate", True)
-    names = {trace.get("name") for trace in trend_figure(trained.verdicts(study, batch.id), "")["data"]}
+    names = {trace.get("name") for trace in trend_figure(screened.verdicts(study, batch.id), "")["data"]}
     assert "Secure, estimate" in names and "Secure" not in names
     other = tsa.Study(study.grid, settings=tsa.Settings(clearing_s=0.2))
-    assert set(trained.results(other, batch.id, estimates=True).verdict) == {"pending"}
+    assert set(screened.results(other, batch.id, estimates=True).verdict) == {"pending"}
 
     with pytest.raises(StopError):
-        assess_until(trained, batch, lambda done, _: done > 150)
-    part = trained.results(study, batch.id, estimates=True)
+        assess_until(screened, batch, lambda done, _: done > 150)
+    part = screened.results(study, batch.id, estimates=True)
     assert set(first.verdict[part.decided_by == "model"]) == {"secure"}
 
-    assess_until(trained, batch)
+    assess_until(screened, batch)
     expected = tsa.assess(study, batch.points(0, 300)).drop(5)
-    for workspace in (trained, Workspace(trained.folder)):  # the second reads the estimates last
+    for workspace in (screened, Workspace(screened.folder)):  # the second reads the estimates last
         final = workspace.results(study, batch.id, estimates=True).drop(5)
         pd.testing.assert_frame_equal(final[list(expected)], expected)
 
 
-def test_a_model_that_arrives_late_is_used(trained, study, screen, monkeypatch):
+def test_a_model_that_arrives_late_is_used(screened, study, screen, monkeypatch):
     answers = iter([None, screen])
     monkeypatch.setattr("tsa_engine.workspace.workspace.screening_model", lambda *_: next(answers))
-    batch = trained.generate(study.grid, 200, 9)
+    batch = screened.generate(study.grid, 200, 9)
     with pytest.raises(StopError):
-        assess_until(trained, batch, lambda _, message: message.startswith("Estimates are shown"))
-    decided_by = trained.results(study, batch.id, estimates=True).decided_by
+        assess_until(screened, batch, lambda _, message: message.startswith("Estimates are shown"))
+    decided_by = screened.results(study, batch.id, estimates=True).decided_by
     assert decided_by.tolist() == ["simulation"] * 64 + ["model"] * 136
 
 
