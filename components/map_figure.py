@@ -91,6 +91,10 @@ def map_figure(
             "zeroline": False,
         }
         scene = {name: axis | plain for name, axis in titles.items()}
+        if marks.present is not None:  # or the samples in front could hide it
+            place = dict(zip("xyz", marks.present[list(axes)].tolist(), strict=True))
+            pointer = {"ax": 70, "ay": -50, "arrowcolor": NEUTRAL, "bordercolor": NEUTRAL, "bgcolor": _PAPER}
+            scene["annotations"] = [{"text": "<b>This point</b>", **place, **pointer}]
         titles = {"scene": scene | {"aspectmode": "cube", "camera": _CAMERA}}
     return figure(
         traces,
@@ -272,9 +276,6 @@ class _View:
                 self.trace(self.map.values[[marks.higher]], "Nearest higher sample", showlegend=True, **look)
             )
         name = "This point" if marks.mapped else "This point, outside the map"
-        look = mark("circle", 15, _PAPER, _INK) if marks.mapped else mark("x", 14, DOUBT, _PAPER)
+        look = mark("circle", 15, _PAPER, _INK) if marks.mapped else mark("circle", 14, DOUBT, _PAPER)
         look["marker"]["line"]["width"] *= 2 if marks.mapped else 1
-        if len(self.axes) == 3:  # outlines are hairlines there, so the mark alone is easily missed
-            font = {"color": NEUTRAL, "size": 15, "weight": 700}
-            look |= {"mode": "markers+text", "text": name, "textposition": "middle left", "textfont": font}
         return [*traces, self.trace(marks.present[None], name, showlegend=True, **look)]
