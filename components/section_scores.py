@@ -12,7 +12,8 @@ from components.training import plain_table
 
 
 def closeness_table(rows: Sequence[dict[str, Any]]) -> html.Div:
-    return plain_table(list(rows[0]), [list(row.values()) for row in rows], "sw-scores")
+    cells = [[name, *(f"{value:.1f}" for value in values)] for name, *values in map(dict.values, rows)]
+    return plain_table(list(rows[0]), cells)
 
 
 def band_figure(rows: Sequence[dict[str, Any]]) -> Figure:

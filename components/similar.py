@@ -64,7 +64,7 @@ def match_option(match: dict[str, Any], tickets: int) -> dict[str, Any]:
     )
     marks = [
         html.Span([icon("journal-text"), f" {tickets}"], title="Work tickets") if tickets else None,
-        None if match["same_topology"] else html.Span(icon("toggle-off"), title="Other outages"),
+        None if match["same_topology"] else html.Small("≠ outages", title="Its outages are not the same"),
     ]
     # A growing swing or a low voltage is insecure whatever the margin.
     cause = "margin" if match["reason"] in ("", "angle") else f"{REASON_WORDS[match['reason']].lower()},"
@@ -96,7 +96,7 @@ def comparison(point: dict[str, Any], match: dict[str, Any], changes: pd.DataFra
     def row(title: str, verdict: dict[str, Any], side: str) -> html.Tr:
         out = changes["name"][~changes[f"{side}_on"]]
         differs = (changes["point_on"] != changes["match_on"]).any()
-        cells = [
+        cells: list[Any] = [
             html.Span(verdict_badge(verdict["verdict"]), title=verdict["message"]),
             REASON_WORDS.get(verdict["reason"], "–"),
             milliseconds(verdict["margin_s"], signed=True),

@@ -166,7 +166,7 @@ def show_matches(
 ) -> dict[str, Any]:
     selection = Selection(**selected)
     history = history_of(selection)
-    result = {
+    result: dict[str, Any] = {
         "message": None,
         "scope": None,
         "far": None,
@@ -227,10 +227,9 @@ def _day(text: str | None) -> date | None:
 
 
 def _time_of(selection: Selection) -> np.ndarray:
-    point, time = selection.point, np.datetime64("NaT")
-    if point.batch_id:
-        time = engine.workspace().batches.get(selection.grid, point.batch_id).time(point.row)
-    return np.array([time], "datetime64[ns]")
+    point = selection.point
+    batch = engine.workspace().batches.get(selection.grid, point.batch_id) if point.batch_id else None
+    return np.array([batch.time(point.row) if batch else None], "datetime64[ns]")
 
 
 @callback(

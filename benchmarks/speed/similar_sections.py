@@ -49,7 +49,7 @@ def main():
     copier = Copier(trained.model, study.grid, points)
     print(f"Encoding a year takes {time.process_time() - started_s:.1f} core-seconds.\n")
     print(
-        "| Sections | Query, ms | With filters, ms | Target, ms | First query, s | Peak memory, MB (target 1,500) |"
+        "| Sections | Query, ms | With filters, ms | Target, ms | First query, s | Peak MB (target 1,500) |"
     )
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

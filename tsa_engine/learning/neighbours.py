@@ -15,7 +15,7 @@ def nearest_apart(cost: np.ndarray, times: np.ndarray, count: int, spacing: np.t
         # The cheapest few settle the answer, unless they crowd together.
         limit = np.partition(cost, reach)[reach] if reach < len(cost) else np.inf
         rest = np.flatnonzero(cost <= limit if np.isfinite(limit) else np.isfinite(cost))
-        rest, chosen = rest[np.argsort(cost[rest], kind="stable")], []
+        rest, chosen = rest[np.argsort(cost[rest], kind="stable")], list[int]()
         while len(rest) and len(chosen) < count:
             chosen.append(rest[0])
             rest = rest[1:][abs(times[rest[1:]] - times[rest[0]]) >= spacing]

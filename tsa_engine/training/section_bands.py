@@ -18,7 +18,7 @@ from tsa_engine.training import Request, Trained
 if TYPE_CHECKING:
     from tsa_engine.learning.ssae import SSAERegressor
 
-TITLE = "Ten similarity bands"
+TITLE = "Ten-band classifier"
 TRAINING_SECTIONS, TEST_SECTIONS = 8000, 2000
 STEPS = {"quick": 1000, "full": 5000}
 SCORE_STEPS = 3000  # more, for the stored model
@@ -65,14 +65,14 @@ def train(request: Request) -> Trained:
     z, z_test = scaler.transform(x), scaler.transform(x_test)
 
     shared: dict[str, Any] = {"threads": thread_count(), "seed": request.seed}
-    small = shared | {"hidden": (64, 32, 10), "activation": "silu"}
+    small: dict[str, Any] = shared | {"hidden": (64, 32, 10), "activation": "silu"}
     ours = BandModel(SSAERegressor(steps=steps + SCORE_STEPS, **small))
     softmax = SSAEClassifier(steps=steps, weight_decay=0.3, **small)
     published = SSAEClassifier(steps=steps, learning_rate=0.01, weight_decay=0.4, **shared)
     cnn = MatrixCNN(steps=steps, learning_rate=0.01, **shared)
     clusters, linear = ClusterVote(BANDS, request.seed), LinearDiscriminantAnalysis()
     progress, few = request.progress, slice(_PAPER_CLUSTERED)
-    contenders = {
+    contenders: dict[str, tuple[Any, Any, np.ndarray]] = {
         OURS: (partial(ours.network.fit, x, score[:, None], progress=progress), ours, x_test),
         "SSAE, softmax, SiLU units": (partial(softmax.fit, x, band, progress=progress), softmax, x_test),
         "SAE as published": (partial(published.fit, x, band, progress=progress), published, x_test),

@@ -105,7 +105,7 @@ def train(request: Request) -> Trained:
         {"Search": name, **closeness(grid, queries, known.iloc[nearest(*vectors)])}
         for name, vectors in searches.items()
     ]
-    data = f"{len(known):,} simulated sections, and {held_out} held out as queries"
+    data = f"{len(known):,} simulated sections; {held_out} held out"
     return Trained(
         encoder, [feature.name for feature in section_features(grid)], data, {"headline": headline}
     )

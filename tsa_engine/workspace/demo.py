@@ -61,16 +61,15 @@ def _episode_tickets(grid: Grid, results: pd.DataFrame, points: OperatingPoints)
     secure, tickets = results["verdict"] == "secure", []
     for _, episode in results[~secure].groupby(secure.cumsum()):
         after = episode.index[-1] + 1
-        span = (
-            f"Not secure from {time_text(episode['time'].iloc[0])} to {time_text(episode['time'].iloc[-1])}."
-        )
+        span = f"Not secure since {time_text(episode['time'].iloc[0])}."
         for _, stretch in episode.groupby((episode["time"] - episode["time"].iloc[0]) // NEARBY):
             row = worst_row(stretch)
             assert row is not None
             worst, point = results.loc[row], points[row]
             lines = [f"{span} {_state_text(grid, point)}"]
             if after < len(results):
-                lines.append(f"Secure again, {_change_text(grid, point, points[after])}")
+                changes = _change_text(grid, point, points[after])
+                lines.append(f"Secure again at {time_text(results['time'][after])}, {changes}")
             risk = f"{worst['verdict'].replace('_', ' ').capitalize()}. {worst['message']}"
             tickets.append((worst["time"], risk, "", "\n".join(lines)))
     return pd.DataFrame(tickets, columns=["time", "risk", "measures", "text"])
@@ -85,7 +84,7 @@ def _state_text(grid: Grid, point: OperatingPoints) -> str:
 
 def _change_text(grid: Grid, before: OperatingPoints, after: OperatingPoints) -> str:
     def moved(name: str, change_mw: float) -> str:
-        return f"{name} {abs(change_mw):,.0f} MW {'higher' if change_mw > 0 else 'lower'}"
+        return f"{name} {'up' if change_mw > 0 else 'down'} {abs(change_mw):,.0f} MW"
 
     unit_mw = (after.unit_p_mw - before.unit_p_mw)[0]
     unit = int(abs(unit_mw).argmax())

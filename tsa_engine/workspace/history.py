@@ -240,4 +240,4 @@ def time_text(time: np.datetime64 | pd.Timestamp) -> str:
 def _same(one: OperatingPoints, other: OperatingPoints) -> np.ndarray:
     """Row by row. A trip through a spreadsheet changes the last digits."""
     pairs = zip(vars(one).values(), vars(other).values(), strict=True)
-    return np.hstack([np.isclose(a, b, rtol=1e-7, atol=1e-6) for a, b in pairs]).all(axis=1)
+    return np.asarray(np.hstack([np.isclose(a, b, rtol=1e-7, atol=1e-6) for a, b in pairs]).all(axis=1))
