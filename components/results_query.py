@@ -36,6 +36,11 @@ def own_columns(labels: pd.DataFrame) -> dict[str, str]:
     return {f"own_{position}": name for position, name in enumerate(names)}
 
 
+def needs_time_column(labels: pd.DataFrame) -> bool:
+    """Not if the scenarios are named by their times, as in a file that gives no names."""
+    return "time" in labels and not _shown(labels, "time").equals(labels["scenario"])
+
+
 def rows_for(results: pd.DataFrame, batch_id: int, request: dict[str, Any]) -> dict[str, Any]:
     """One block of rows, and how many pass the filters. Ties keep the file's order, and blanks come last."""
     for field, condition in request["filterModel"].items():

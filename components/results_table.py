@@ -8,7 +8,7 @@ import dash_ag_grid as dag
 import pandas as pd
 
 from components.ranking import EXPLAIN_COLUMN
-from components.results_query import COMPARISONS, WORDS, own_columns
+from components.results_query import COMPARISONS, WORDS, needs_time_column, own_columns
 
 TABLE = "points-table"
 
@@ -33,7 +33,7 @@ def results_table(labels: pd.DataFrame, rows_url: str) -> dag.AgGrid:
     columns = [
         column("row", "#", 72, _NUMBER, filter=False),
         column("scenario", "Scenario", 145, _TEXT),
-        *([column("time", "Time", 145, _TEXT)] if "time" in labels else []),
+        *([column("time", "Time", 145, _TEXT)] if needs_time_column(labels) else []),
         column("verdict", "Verdict", 118, _TEXT, cellClass="sw-verdict", cellClassRules=verdict_classes),
         EXPLAIN_COLUMN,
         column("decided_by", "Decided by", 124, _TEXT),

@@ -26,8 +26,7 @@ from components.cards import card, empty_state, page_header
 from components.estimates import count_text, estimates_note
 from components.jobs import job_progress
 from components.results_table import TABLE
-from pages import engine
-from pages.points_editing import FAULT_STUDY
+from pages import engine, fault_links, points_editing  # noqa: F401 (it registers the editor's callbacks)
 from pages.points_routes import PREFIX, notice_of, routes
 from pages.selection import QUERY, SELECTION, Selection, go_to
 from tsa_engine.assessment.estimates import is_estimate
@@ -161,11 +160,13 @@ def follow_batch(_ticks: int, _event: Any, batch_id: int, seen: str | None, chos
     try:
         batch = workspace.batches.get(selection.grid, batch_id)
         job = workspace.assessment(batch)
-        if (now := repr((batch_id, job, selection.study.fingerprint))) == seen:
-            raise PreventUpdate
         results = workspace.results(selection.study, batch_id, estimates=True)
     except InputError:  # just deleted; the list is about to move on
         raise PreventUpdate from None
+    # The job alone does not tell: a chunk that is under way is still stored after a cancel.
+    arrived = results["decided_by"].value_counts().to_dict()
+    if (now := repr((batch_id, job, selection.study.fingerprint, arrived))) == seen:
+        raise PreventUpdate
     counts = results["verdict"].value_counts().reindex(SEVERITY, fill_value=0)
     estimated = results["verdict"][is_estimate(results)].value_counts().reindex(SEVERITY, fill_value=0)
     active, waiting = bool(job and job.active), counts[PENDING] + estimated.sum()
@@ -195,7 +196,7 @@ def show_chosen(chosen: dict[str, str], batch_id: int) -> Any:
     if point.problem:
         return name
     edit = dcc.Link("Edit a copy", href=selection.href(PATH, view="edit"), className="btn btn-secondary")
-    return [name, edit, *point_links(selection.href("/"), selection.href(FAULT_STUDY))]
+    return [name, edit, *point_links(selection.href("/"), selection.href(fault_links.PATH))]
 
 
 @callback(

@@ -9,7 +9,7 @@ from dash import ALL, ClientsideFunction, Input, Output, State, callback, client
 from components.batches import point_links
 from components.cards import error_state
 from components.point_editor import edit_verdict, fields_of, point_editor, shown_values
-from pages import engine
+from pages import engine, fault_links
 from pages.points_routes import notice_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
 from tsa_engine.assessment.verdicts import assess
@@ -17,7 +17,6 @@ from tsa_engine.errors import InputError
 from tsa_engine.workspace.edits import edit_point, same_point
 from tsa_engine.workspace.workspace import DRAFT_PREFIX, point_id
 
-FAULT_STUDY = "/fault"
 EDITED = ", edited"
 
 
@@ -86,7 +85,7 @@ def follow_edits(
     values[fields_of(grid, "unit_p_mw")[grid.slack].name] = f"{row['slack_mw']:.1f}".replace("nan", "–")
     return (
         edit_verdict(row, point, len(study.contingencies)),
-        point_links(selection.href("/"), selection.href(FAULT_STUDY)),
+        point_links(selection.href("/"), selection.href(fault_links.PATH)),
         False,
         {"id": selection.point_id, "start": start_id, "values": values},
     )

@@ -19,7 +19,7 @@ from tsa_engine.formats.tables.limits import check_bytes
 from tsa_engine.workspace import DuplicateBatchError
 
 PREFIX = "/_points"
-MAX_XLSX_CELLS = 3_000_000  # a workbook is written at about 100,000 cells a second
+MAX_XLSX_CELLS = 3_000_000  # a workbook is written cell by cell, while the user waits
 
 routes = flask.Blueprint("points", __name__, url_prefix=f"{PREFIX}/<grid_name>")
 

@@ -47,6 +47,7 @@ def test_a_file_is_assessed_explored_exported_and_deleted(page):
     expect(page.locator(".sw-notice")).to_contain_text(re.compile("1 of 4 rows.*oops", re.S))
     expect(page.locator(".sw-columns summary")).to_contain_text("1 ignored (note)")
     expect(cell(page, 2, "verdict")).to_have_text("No solution")
+    expect(cell(page, 2, "verdict").get_by_text("No solution")).to_be_in_viewport(ratio=0.5)
     expect(cell(page, 3, "scenario")).to_have_text("<b>usual</b>")
 
     page.click('[data-verdict="Invalid"]')
