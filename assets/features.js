@@ -11,24 +11,23 @@ window.dash_clientside = {
       return { key: shown.key, rows: selection.points.map((point) => point.customdata) };
     },
     join(map, lasso, mark, selected, shown) {
-      if (!map) return { data: [], layout: { xaxis: { visible: false }, yaxis: { visible: false } } };
+      const hidden = { visible: false };
+      if (!map) return { data: [], layout: { xaxis: hidden, yaxis: { ...hidden }, paper_bgcolor: "rgba(0,0,0,0)" } };
       const rows = lasso?.key === shown?.key && lasso && new Set(lasso.rows);
       const data = map.data.map((trace) => ({
         ...trace,
         selectedpoints: rows ? trace.customdata.flatMap((row, point) => (rows.has(row) ? [point] : [])) : null,
       }));
       const panels = Object.entries(map.layout.meta);
-      const radius = panels.length > 2 ? 7 : 11;
-      const shapes = panels.flatMap(([layer, n]) => {
-        const place = mark?.key === shown?.key && mark?.point === selected.point_id && mark.places[layer];
-        if (!place) return [];
-        const ring = {
-          type: "circle", xref: `x${n}`, yref: `y${n}`, xsizemode: "pixel", ysizemode: "pixel",
-          xanchor: place[0], yanchor: place[1], x0: -radius, x1: radius, y0: -radius, y1: radius,
-        };
-        return [{ ...ring, line: { width: 7 } }, { ...ring, line: { width: 3 } }];
-      });
-      const layout = { ...structuredClone(map.layout), shapes, selections: [], selectionrevision: performance.now() };
+      const size = panels.length > 2 ? 10 : 18;
+      const layout = { ...structuredClone(map.layout), selections: [], selectionrevision: performance.now() };
+      const current = mark && mark.key === shown?.key && mark.point === selected.point_id;
+      for (const [layer, n] of panels.filter(([layer]) => current && layer in mark.places)) {
+        // An annotation, which the stylesheet rounds: a shape sized in pixels breaks Plotly's lasso.
+        const [x, y] = mark.places[layer];
+        const ring = { text: " ", showarrow: false, width: size, height: size, borderpad: 0, borderwidth: 3 };
+        layout.annotations.push({ ...ring, x, y, xref: `x${n}`, yref: `y${n}`, bordercolor: "gray" });
+      }
       return { data, layout };
     },
   },

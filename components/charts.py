@@ -41,7 +41,7 @@ def figure(traces: list[dict[str, Any]], **layout: Any) -> Figure:
     return {"data": traces, "layout": {"template": TEMPLATE, **layout}}
 
 
-def graph(graph_id: str, shown: Figure | None = None) -> dcc.Graph:
+def graph(graph_id: str, shown: Figure | None = None, lasso: bool = False) -> dcc.Graph:
     """A chart that fills its parent and offers nothing that would leave this server."""
     return dcc.Graph(
         id=graph_id,
@@ -52,6 +52,7 @@ def graph(graph_id: str, shown: Figure | None = None) -> dcc.Graph:
             "displaylogo": False,
             "showSendToCloud": False,
             "showTips": False,
-            "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d", "zoomIn2d", "zoomOut2d"],
+            "modeBarButtonsToRemove": ["select2d", "autoScale2d", "zoomIn2d", "zoomOut2d"]
+            + ([] if lasso else ["lasso2d"]),
         },
     )

@@ -10,20 +10,22 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
-from components.charts import ACCENT, ALARM, DOUBT, NEUTRAL, WARNING, Figure, figure
+from components.charts import ACCENT, ALARM, CLEAR, DOUBT, NEUTRAL, WARNING, Figure, figure
 from components.verdicts import VERDICT_WORDS
 from tsa_engine.workspace.feature_maps import Drawn
 
 SIDE_BY_SIDE_CASES = 3000  # in each panel
 _WEBGL_FROM = 1500  # points
 _THUMBNAIL_CASES = 400
-_MARGIN_SCALE_MS = 150
+_SCALES = {"probability": (0, 1), "margin": (-150, 150)}
+_SHADES = 20  # Plotly's WebGL markers take wrong colours once a chart has used over 255
 _COLOURINGS = {
     "label": ("Label", "label"),
     "probability": ("Probability", "p_unstable"),
     "margin": ("Margin", "margin_ms"),
     "error": ("Error", "verdict"),
 }
+_PANEL = "rgba(127,139,153,0.07)"
 _NO_LABEL = "No label"
 # In the order of drawing, so that what matters most lies on top.
 _MARKS = {
@@ -75,7 +77,8 @@ def map_figure(drawn: Drawn, layers: list[str], colouring: str, revision: str) -
     styles = _styles(cases, colouring, len(layers))
     columns = math.ceil(math.sqrt(len(layers)))
     rows = math.ceil(len(layers) / columns)
-    traces, titles, axes = [], [], {}
+    traces, titles = [], []
+    axes: dict[str, str] = {}
     layout: dict[str, Any] = {}
     for panel, key in enumerate(layers):
         row, column = divmod(panel, columns)
@@ -111,8 +114,10 @@ def map_figure(drawn: Drawn, layers: list[str], colouring: str, revision: str) -
         meta=axes,
         coloraxis=_colour_axis(colouring),
         dragmode="lasso",
+        plot_bgcolor=_PANEL if several else CLEAR,
+        font={"size": 12},
         uirevision=revision,
-        legend={"x": 0, "xanchor": "left", "itemsizing": "constant", "font": {"size": 12}},
+        legend={"x": 0, "xanchor": "left", "itemsizing": "constant"},
         margin={"l": 8, "r": 8, "t": 30, "b": 4},
     )
 
@@ -120,7 +125,7 @@ def map_figure(drawn: Drawn, layers: list[str], colouring: str, revision: str) -
 def _styles(cases: pd.DataFrame, colouring: str, panels: int) -> list[dict[str, Any]]:
     """A trace, as yet without places, for each shape."""
     words = error_words(cases) if colouring == "error" else label_words(cases)
-    size = float(np.clip(220 / math.sqrt(len(cases) * panels), 3, 8))
+    size = float(np.clip(300 / math.sqrt(len(cases) * panels), 3.5, 8))
     hover, styles = _hover_texts(cases), []
     for word, (colour, symbol) in _MARKS.items():
         marked = cases[words == word]
@@ -128,8 +133,10 @@ def _styles(cases: pd.DataFrame, colouring: str, panels: int) -> list[dict[str, 
             continue
         rare = colouring == "error" and colour != NEUTRAL
         marker = {"color": colour, "symbol": symbol, "opacity": 0.5 if colour == NEUTRAL else 0.85}
-        if colouring in ("probability", "margin"):
-            values = marked[_COLOURINGS[colouring][1]].clip(-_MARGIN_SCALE_MS, _MARGIN_SCALE_MS)
+        if colouring in _SCALES:
+            low, high = _SCALES[colouring]
+            step = (high - low) / _SHADES
+            values = (marked[_COLOURINGS[colouring][1]].clip(low, high) / step).round() * step
             if values.notna().any():
                 marker |= {
                     "color": values.fillna(0).round(2).tolist(),
@@ -163,11 +170,11 @@ def _hover_texts(cases: pd.DataFrame) -> pd.Series:
 
 
 def _colour_axis(colouring: str) -> dict[str, Any]:
-    bar = {"thickness": 10, "len": 0.6, "outlinewidth": 0}
+    bar: dict[str, Any] = {"thickness": 10, "len": 0.6, "outlinewidth": 0}
     if colouring == "probability":
         bar |= {"title": {"text": "Model's P(unstable)", "side": "right"}, "tickformat": ".0%"}
         return {"colorscale": _SAFE_TO_UNSAFE, "cmin": 0, "cmax": 1, "colorbar": bar}
-    end = _MARGIN_SCALE_MS
+    end = _SCALES["margin"][1]
     bar |= {
         "title": {"text": "Simulated margin, ms", "side": "right"},
         "tickvals": [-end, 0, end],

@@ -73,7 +73,7 @@ def lasso_hint() -> html.Div:
 def lasso_panel(cases: pd.DataFrame, total: int, apart: pd.DataFrame) -> list[Any]:
     """`apart` is from `learning.contrast.contrasts`."""
     counts = [f"{count:,} {word.lower()}" for word, count in label_words(cases).value_counts().items()]
-    tally = [html.B(f"{len(cases):,} of {total:,}"), f": {', '.join(counts)}."]
+    tally: list[Any] = [html.B(f"{len(cases):,} of {total:,}"), f": {', '.join(counts)}."]
     if "verdict" in cases:
         errors = error_words(cases)
         wrong, unsure = (

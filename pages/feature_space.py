@@ -48,8 +48,7 @@ _SHOWN, _ROWS = "features-shown", "features-rows"
 
 
 def layout(_selection: Selection) -> list[Any]:
-    chart = graph("features-map")
-    chart.config["modeBarButtonsToRemove"].remove("lasso2d")
+    chart = graph("features-map", lasso=True)
     opens = dbc.RadioItems(
         id="features-opens", options=OPENS, value=FAULT_STUDY, inline=True, persistence=True, className="ms-2"
     )
@@ -272,7 +271,7 @@ def place_case(
         places, remote = maps.place(case.raw(), shown["ready"])
     except InputError as error:
         return None, form or dash.no_update, html.Span(f"It cannot be placed. {error}", role="alert")
-    note = [html.B(case.name), " is at the ring. The map was not refitted for it."]
+    note: list[Any] = [html.B(case.name), " is at the ring. The map was not refitted for it."]
     if remote:
         note[1] = " is unlike every case in the map, so its ring marks only the least unlike."
     return (

@@ -7,7 +7,7 @@ import pandas as pd
 
 NEIGHBOURS = 10
 _FOLDS = 5
-_SAME_STORY = 0.9  # a correlation
+_SAME_STORY = 0.75  # a correlation
 _CANDIDATES = 200
 _LEAST_SHIFT = 0.2
 

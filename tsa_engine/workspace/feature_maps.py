@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyarrow.parquet import read_metadata
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
@@ -112,6 +113,7 @@ class FeatureMaps:
             titles = json.loads((self.folder / _CARD).read_text("utf-8"))
             maps = {key: _read_layer(self._path(key))[1] for key in titles if self._path(key).exists()}
             cases = _read_frame(self.folder / _CASES)
+            read_metadata(self.folder / _TRAITS)
         except (OSError, ValueError, KeyError, SafetensorError):
             shutil.rmtree(self.folder, ignore_errors=True)
             return None
