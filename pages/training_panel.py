@@ -67,7 +67,8 @@ def _jobs(grid_name: str, name: str) -> list[Job]:
     Input(_id("full", MATCH), "n_clicks"),
     Input(_id("cancel", MATCH), "n_clicks"),
     Input(POLL, "n_intervals"),
-    State(_id("seed", MATCH), "value"),
+    Input("preparing", "children"),  # so that the last poll is read after the shell has read it
+    Input(_id("seed", MATCH), "value"),
     State(SELECTION, "data"),
 )
 def show_training(*values: Any) -> tuple[Any, bool, bool, bool]:
@@ -79,23 +80,19 @@ def show_training(*values: Any) -> tuple[Any, bool, bool, bool]:
         for t in ctx.triggered
         if t["value"] and "n_clicks" in t["prop_id"]
     }
+    sound_seed = isinstance(seed, int) and 0 <= seed <= MAX_SEED
     if "train-cancel" in clicked:
         for job in _jobs(grid_name, name):
             jobs.cancel(job.id)
-    elif clicked:
-        if not (isinstance(seed, int) and 0 <= seed <= MAX_SEED):
-            complaint = f"The seed must be a whole number from 0 to {MAX_SEED:,}."
-            return (
-                html.Div(complaint, className="sw-training sw-job-failed", role="alert"),
-                False,
-                False,
-                True,
-            )
+    elif clicked and sound_seed:
         size = "full" if "train-full" in clicked else "quick"
         jobs.submit(train_job, grid=grid_name, name=name, size=size, seed=seed)
         wake()
     if active := _jobs(grid_name, name):
         return training_progress(active[-1]), True, True, False
+    if not sound_seed:
+        complaint = f"The seed must be a whole number from 0 to {MAX_SEED:,}."
+        return html.Div(complaint, className="sw-training sw-job-failed", role="alert"), True, True, True
     own = (
         jobs.find(train_job, grid=grid_name, name=name, size=size, seed=seed) for size in ("quick", "full")
     )

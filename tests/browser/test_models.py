@@ -30,7 +30,6 @@ def test_scores_versions_and_a_cancelled_training(page):
     expect(status).to_have_text(["Stale", "Restore", "In use"])
 
     panel.get_by_label("Seed").fill("-1")
-    panel.get_by_role("button", name="Train full").click()
     expect(panel).to_contain_text("The seed must be a whole number")
     panel.get_by_label("Seed").fill("2")
     panel.get_by_role("button", name="Train full").click()

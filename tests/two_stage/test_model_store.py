@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 import tsa_engine as tsa
+from pages import engine
 from tsa_engine.training import Trained
 from tsa_engine.workspace import Workspace, preparation
 
@@ -88,3 +89,21 @@ def test_one_method_failing_does_not_hold_up_the_next(workspace, study, methods)
     with pytest.raises(tsa.InputError, match="first: Too few cases"):
         preparation.prepare(workspace, study)
     assert preparation.current_model(workspace, study, "second") == "quick 0"
+
+
+def test_the_dashboard_prepares_once_and_respects_a_cancellation(workspace, monkeypatch):
+    sent = []
+    monkeypatch.setattr(engine, "workspace", lambda: workspace)
+    monkeypatch.setattr(workspace.jobs, "_send", lambda job_id, _priority: sent.append(job_id))
+    monkeypatch.setenv("TSA_PREPARE", "0")
+    engine.prepare_models("ieee9")
+    assert sent == []
+
+    monkeypatch.delenv("TSA_PREPARE")
+    engine.prepare_models("ieee9")
+    engine.prepare_models("ieee9")
+    workspace.jobs.cancel(sent[0])
+    engine.prepare_models("ieee9")
+    assert len(sent) == 1
+    engine.prepare_models("ieee9", retry=True)
+    assert len(sent) == 2
