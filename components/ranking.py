@@ -90,6 +90,7 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
         rowData=rows,
         getRowId="params.data.href",
         columnDefs=[
+            EXPLAIN_COLUMN,
             {"field": "contingency", "headerName": "Fault", "flex": 30},
             time_column("cct", "CCT", "Critical clearing time: the longest fault that the grid survives", 14),
             time_column("margin", "Margin", "The CCT less the protection's clearing time", 16),
@@ -101,7 +102,6 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
                 "cellClassRules": marks,
                 "flex": 29,
             },
-            EXPLAIN_COLUMN,
         ],
         defaultColDef={"resizable": False, "suppressMovable": True, "tooltipField": "detail"},
         dashGridOptions={"rowHeight": 28, "headerHeight": 30, "animateRows": False, "tooltipShowDelay": 600},

@@ -38,16 +38,17 @@ def verdict_banner(
     """`result` is a row of `assess`; `fault_href` opens its deciding contingency."""
     verdict, reason, simulated = result["verdict"], result["reason"], result["deciding_contingency"]
     detail = f"Closest to its limit: {simulated}." if verdict == "secure" else result["message"]
-    links = [
-        dcc.Link([f"{words} ", icon("arrow-right")], href=href, className="ms-2")
+    swing, explain = (
+        dcc.Link([f"{words} ", icon("arrow-right")], href=href, className="ms-2") if simulated else None
         for words, href in (("See the swing", fault_href), ("Explain", explain_href))
-        if simulated
-    ]
+    )
     top = [
         html.Div(
             [verdict_badge(verdict, large=True), html.Small(REASON_WORDS.get(reason))], className="sw-lead"
         ),
-        html.Div([html.Strong(_HEADLINES[verdict, reason]), html.Div([detail, *links])], className="sw-why"),
+        html.Div(
+            [html.Strong(_HEADLINES[verdict, reason]), explain, html.Div([detail, swing])], className="sw-why"
+        ),
     ]
     if math.isfinite(result["margin_s"]):
         note = f"CCT {milliseconds(result['cct_s'])} · {result['worst_contingency']}"

@@ -1,60 +1,79 @@
-"""One explanation's CPU time, with the workspace's models of ieee39, or else with new quick ones."""
+"""One explanation's CPU time, with the workspace's models of ieee39, or else with new quick ones.
+
+Tree-SHAP's cost depends on the number and depth of trees alone, so full-size ones are grown on random data.
+"""
 
 import time
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+from catboost import CatBoostRegressor, Pool
+from shap import TreeExplainer
+
 import tsa_engine as tsa
 from tsa_engine.learning.tree_shap import tree_shap
+from tsa_engine.learning.two_stage import TwoStageCatBoost
+from tsa_engine.training import margin, two_stage
 from tsa_engine.workspace import Workspace, preparation
 
 TARGET_MS = 50
 
 
-def mean_ms(work: Callable[[], object], repeats: int = 20) -> float:
+def mean_ms(work: Callable[[], object], repeats: int = 10) -> float:
     start = time.process_time()
     for _ in range(repeats):
         work()
     return 1000 * (time.process_time() - start) / repeats
 
 
-def main() -> None:
-    from shap import TreeExplainer
-
+def whole_explanations() -> None:
     workspace = Workspace.open()
     study = workspace.study("ieee39")
-    models, sizes = {}, {}
-    for name in ("margin", "two-stage"):
+    print("| Explanation, with its sentences | Model | ms | Target, ms |\n|---|---|---|---|")
+    for title, name, explain in (
+        ("A margin", "margin", tsa.explain_margin),
+        ("A fault", "two-stage", partial(tsa.explain_fault, fault=tsa.Contingency(2, 1, 2))),
+    ):
         version = workspace.models.current(name, study.fingerprint) or preparation.train(
             workspace, study, name
         )
-        models[name], sizes[name] = preparation.current_model(workspace, study, name), version.size
-    cases = {
-        f"Margin, {sizes['margin']}": (
-            partial(tsa.explain_margin, models["margin"], study),
-            models["margin"].regressor,
-        )
-    }
-    for clearing_ms in range(0, 500, 20):
-        fault = tsa.Contingency(16, 16, 17, clearing_s=clearing_ms / 1000)
-        explain = partial(tsa.explain_fault, models["two-stage"], study, fault)
-        stage = explain().stage
-        cases[f"Fault, stage {stage}, {sizes['two-stage']}"] = (
-            explain,
-            models["two-stage"].estimator.stages_[stage - 1],
+        work = partial(explain, preparation.current_model(workspace, study, name), study)
+        work()
+        print(
+            f"| {title} | {version.size} | {mean_ms(lambda work=work: work().sentences):.0f} | {TARGET_MS} |"
         )
 
-    print("| Explanation | Trees | Whole, ms | Target, ms | CatBoost's Tree-SHAP, ms | shap's, ms |")
+
+def full_size_trees() -> None:
+    print("\n| Tree-SHAP alone, ms | Trees | Ours, first call | Ours | CatBoost's | shap's |")
     print("|---|---|---|---|---|---|")
-    for title, (explain, trees) in cases.items():
-        x = explain().values[None]
-        whole_ms = mean_ms(lambda explain=explain: explain().sentences)
-        own_ms, shap_ms = map(
-            mean_ms, (partial(tree_shap, trees, x), partial(TreeExplainer(trees).shap_values, x))
-        )
-        print(
-            f"| {title} | {trees.tree_count_} | {whole_ms:.0f} | {TARGET_MS} | {own_ms:.1f} | {shap_ms:.1f} |"
-        )
+    x = np.random.default_rng(0).normal(size=(200, two_stage.INPUTS))
+    for title, count, depth in (
+        ("Margin, full size", margin.PLANS["full"].trees, margin.PLANS["full"].depth),
+        ("Stage two, full size", two_stage.PLANS["full"].fine_trees, TwoStageCatBoost().depth),
+    ):
+        trees = CatBoostRegressor(
+            count,
+            0.001,
+            depth,
+            rsm=0.1,
+            border_count=8,
+            thread_count=1,
+            silent=True,
+            allow_writing_files=False,
+        ).fit(x, x.sum(axis=1))
+        ours = partial(tree_shap, trees, x[:1])
+        first_ms = mean_ms(ours, 1)
+        own = partial(trees.get_feature_importance, Pool(x[:1]), type="ShapValues", thread_count=1)
+        shap = partial(TreeExplainer(trees).shap_values, x[:1])
+        later = " | ".join(f"{mean_ms(way):.0f}" for way in (ours, own, shap))
+        print(f"| {title} | {count:,} | {first_ms:.0f} | {later} |")
+
+
+def main() -> None:
+    whole_explanations()
+    full_size_trees()
 
 
 if __name__ == "__main__":

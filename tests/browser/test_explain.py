@@ -68,8 +68,8 @@ def test_an_own_table_is_trained_predicted_exported_and_explained(page):
     upload(page, "Upload a table to predict", pd.DataFrame({"speed": [1.5, -1.5], "angle": [1.5, -1.5]}))
     with page.expect_download() as download:
         page.locator(".sw-own-tally").get_by_role("button", name="CSV").click()
-    assert pd.read_csv(download.value.path()).verdict.tolist() == ["unstable", "stable"]
+    assert pd.read_csv(download.value.path()).p_unstable.round().tolist() == [1, 0]
     page.locator(".sw-predictions a").last.click()
-    expect(page.locator(".sw-why")).to_contain_text("The model says stable, mainly because")
+    expect(page.locator(".sw-why")).to_contain_text(" stable, mainly because")
     page.fill("#explain-row", "2")
-    expect(page.locator(".sw-why")).to_contain_text("The model says unstable")
+    expect(page.locator(".sw-why")).to_contain_text(" unstable, mainly because")

@@ -34,6 +34,7 @@ _SECOND_CAUSE = 0.35  # of the first, for it to be named too
 _WORTH_SAYING = 0.15  # of the first cause, for a push the other way
 _SWITCH = " in service"
 _NAMED_ELEMENTS = ("Unit", "Wind farm", "Bus", "Line ", "Transformer")
+_EXTREMES = ("Least", "Lowest", "Highest")
 _MACHINES_NAMED = 3  # a larger group keeps its general name
 
 
@@ -96,7 +97,8 @@ class Subject:
     def clause(self, value: float, typical: float) -> str:
         if self.is_switch:
             return f"{self.in_sentence.removesuffix(_SWITCH)} is {'in' if value > 0.5 else 'out of'} service"
-        usually = "" if math.isnan(typical) else f" (typically {number_text(typical)})"
+        ordinary = math.isnan(typical) or math.isclose(value, typical, rel_tol=0.005)
+        usually = "" if ordinary else f" (typically {number_text(typical)})"
         return f"{self.in_sentence} is {self._amount(value)}{usually}"
 
     def _amount(self, value: float) -> str:
@@ -247,17 +249,25 @@ def explain_fault(
     features = [snapshot_features(grid)[column] for column in model.columns]
 
     def subject(feature: Feature) -> Subject:
-        machines, quantity = players.get(feature.name, ([], ""))
-        named = 0 < len(machines) <= _MACHINES_NAMED
+        machines, quantity = players.get(feature.name, ([] if feature.unit is None else [feature.unit], ""))
+        named = quantity and 0 < len(machines) <= _MACHINES_NAMED
         labels = ", ".join(grid.unit_labels[machine] for machine in machines)
         whose = f"Unit{'s' * (len(machines) > 1)} {labels}"
         return Subject.of(f"{whose} {quantity}" if named else feature.description, machines)
 
+    # An extreme of the whole grid, such as its least energy margin, is one machine's own figure.
+    x = model.inputs(grid, snapshot).to_numpy()
+    read = list(zip(map(subject, features), x[0].tolist(), strict=True))
+    owners = {(found.unit, value): found for found, value in read if found.machines and value % 1}
+    subjects = [
+        owners.get((found.unit, value), found) if found.name.startswith(_EXTREMES) else found
+        for found, value in read
+    ]
     return _through_deciding_stage(
         model.estimator,
-        model.inputs(grid, snapshot).to_numpy(),
+        x,
         features=features,
-        subjects=[subject(feature) for feature in features],
+        subjects=subjects,
         verdict=str(judged.verdict[0]),
         doubt=DOUBTS.get(judged.doubt[0], ""),
     )
