@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ def descend(problem: Redispatch) -> Iterator[tuple[np.ndarray, bool]]:
 
         nudge_mw = np.clip(reach_mw / 2, _NUDGE_MW / 2, _NUDGE_MW)
         stability = [
-            _linearise(problem, lambda c, f=room_of, w=which: f(c, w), change_mw, nudge_mw, _STABILITY_PRICE)
+            _linearise(problem, partial(room_of, which=which), change_mw, nudge_mw, _STABILITY_PRICE)
             for room_of, which in ((problem.angle_room, angle), (problem.late_room, late))
             if len(which)
         ]
