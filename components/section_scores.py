@@ -7,7 +7,7 @@ from typing import Any
 
 from dash import html
 
-from components.charts import ACCENT, CLEAR, NEUTRAL, Figure, figure
+from components.charts import ACCENT, NEUTRAL, Figure, figure
 from components.training import plain_table
 
 
@@ -48,7 +48,7 @@ def band_confusion_figure(counts: Sequence[Sequence[int]]) -> Figure:
         "z": counts,
         "text": [[count or "" for count in row] for row in counts],
         "texttemplate": "%{text}",
-        "colorscale": [[0, CLEAR], [1, f"{ACCENT}66"]],
+        "colorscale": [[0, f"{ACCENT}00"], [1, f"{ACCENT}66"]],
         "showscale": False,
         "hoverinfo": "skip",
     }
