@@ -11,6 +11,7 @@ import numpy as np
 from tsa_engine.datasets.base import POINTS_A_BLOCK, block_points
 from tsa_engine.datasets.cases import Cases, random_cases, uprated
 from tsa_engine.datasets.window import CLEARING_S
+from tsa_engine.errors import InputError
 from tsa_engine.grid.points import OperatingPoints, balance
 from tsa_engine.grid.sampling import sample_points
 from tsa_engine.simulation.cct import CctSearch
@@ -44,6 +45,8 @@ def lessons(study: Study, seed: int) -> Iterator[Lesson]:
             cases = random_cases(heavy, _heavy_points(heavy, rng), rng, CLEARING_S)
         else:
             cases = random_cases(study, block_points(study.grid, seed, block), rng, CLEARING_S)
+        if not len(cases.faults):
+            raise InputError(f"No line of {study.grid.name} can open without splitting the grid.")
         share = (late / tried)[cases.faults.branch]
         cases = replace(
             cases, faults=cases.faults[rng.random(len(share)) < _LEAST_KEPT + share / share.max()]
