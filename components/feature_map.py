@@ -153,7 +153,7 @@ def _styles(cases: pd.DataFrame, colouring: str, panels: int) -> list[dict[str, 
                 "text": hover[marked.index].tolist(),
                 "hoverinfo": "text",
                 "marker": {**marker, "size": size + 3 * rare + (symbol == "triangle-up")},
-                "unselected": {"marker": {"opacity": 0.15}},
+                "unselected": {"marker": {"opacity": 0.22}},
                 "selected": {"marker": {"opacity": 1}},
             }
         )

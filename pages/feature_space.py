@@ -273,7 +273,8 @@ def place_case(
         return None, form or dash.no_update, html.Span(f"It cannot be placed. {error}", role="alert")
     note: list[Any] = [html.B(case.name), " is at the ring. The map was not refitted for it."]
     if remote:
-        note[1] = " is unlike every case in the map, so its ring marks only the least unlike."
+        titles = ", ".join(map(maps.source.layers().__getitem__, remote))
+        note[1] = f" is at the ring, but only roughly where it is unlike every mapped case: {titles}."
     return (
         mark | {"places": places},
         dash.no_update if same else form,

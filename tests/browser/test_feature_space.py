@@ -52,3 +52,12 @@ def test_a_bad_address_and_a_missing_history_are_designed_states(page):
     expect(page.get_by_role("alert")).to_contain_text("must be a number")
     page.goto("/features?grid=ieee9&source=history")
     expect(page.locator("#features-cover")).to_contain_text("No history yet")
+
+
+def test_drawing_is_cancelled_and_taken_up_again(page):
+    page.goto("/features?grid=ieee9&count=20000")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("#features-cover")).to_contain_text("Cancelled")
+    page.get_by_role("button", name="Draw again").click()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("#features-cover")).to_contain_text("The map is not drawn")

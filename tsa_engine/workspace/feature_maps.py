@@ -122,13 +122,15 @@ class FeatureMaps:
     def traits(self) -> pd.DataFrame:
         return _read_frame(self.folder / _TRAITS)
 
-    def place(self, raw: np.ndarray, layers: list[str]) -> tuple[dict[str, list[float]], bool]:
-        """Where one case, from the source's `raw_of`, lies in these maps, and whether it is remote in any."""
-        views, places, remote = self.source.views(raw), {}, False
+    def place(self, raw: np.ndarray, layers: list[str]) -> tuple[dict[str, list[float]], list[str]]:
+        """Where one case, from the source's `raw_of`, lies in these maps, and those in which it is remote."""
+        views, places, remote = self.source.views(raw), {}, []
         for key in layers:
             projection, drawn = _read_layer(self._path(key))
             (vector,) = projection.transform(views[key])
-            places[key], remote = drawn.place(vector).tolist(), remote or drawn.is_remote(vector)
+            places[key] = drawn.place(vector).tolist()
+            if drawn.is_remote(vector):
+                remote.append(key)
         return places, remote
 
     def draw(self, progress: Progress = quiet) -> None:
