@@ -1,5 +1,4 @@
-// The Operating points page: files in both directions, the table's rows, and the editor's grey values.
-// The history's imports go through the same upload.
+// The Operating points page: downloads, the table's rows, and the editor's grey values.
 (() => {
   const TABLE = "points-table";
   const table = () => dash_ag_grid.getApiAsync(TABLE);
@@ -26,19 +25,6 @@
     const response = await fetch(url, options);
     if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}.`);
     return response;
-  }
-
-  function upload(zone, files) {
-    const [file] = files;
-    const megabytes = (bytes) => Math.ceil(bytes / 1e6).toLocaleString("en");
-    if (files.length !== 1) return tell({ kind: "error", text: "Upload one file at a time." });
-    if (file.size > zone.dataset.limit) {
-      const sizes = `${megabytes(file.size)} MB; the limit is ${megabytes(zone.dataset.limit)} MB`;
-      return tell({ kind: "error", text: `${file.name} is ${sizes}. Split it, or save it as Parquet.` });
-    }
-    const url = `${zone.dataset.upload}?${new URLSearchParams({ name: file.name })}`;
-    const options = { method: "POST", body: file, headers: { "Content-Type": "application/octet-stream" } };
-    attempt(`Reading ${file.name}`, async () => (await ask(url, options)).json());
   }
 
   function download(url) {
@@ -69,28 +55,13 @@
     dispatchEvent(new PopStateEvent("popstate"));
   }
 
-  const picker = Object.assign(document.createElement("input"), { type: "file" });
-  picker.onchange = () => {
-    upload(picker.zone, [...picker.files]);
-    picker.value = ""; // or the same file could not be chosen again
-  };
   document.addEventListener("click", async ({ target }) => {
-    const action = target.closest(".sw-points button, .sw-notice button, .sw-drop")?.dataset ?? {};
-    if ("upload" in action) Object.assign(picker, { zone: target.closest(".sw-drop") }).click();
+    const action = target.closest(".sw-points button, .sw-notice button")?.dataset ?? {};
     if ("download" in action) download(action.download);
     if ("verdict" in action) toggleVerdict(action.verdict);
     if ("unfilter" in action) (await table()).setFilterModel(null);
     if ("dismiss" in action) tell({});
   });
-  for (const type of ["dragover", "dragleave", "drop"]) {
-    document.addEventListener(type, (event) => {
-      const zone = event.target.closest(".sw-drop[data-upload]") ?? document.getElementById("points-upload");
-      if (!zone || !event.dataTransfer.types.includes("Files")) return;
-      event.preventDefault();
-      zone.classList.toggle("over", type === "dragover");
-      if (type === "drop") upload(zone, [...event.dataTransfer.files]);
-    });
-  }
 
   // Selects the row's point, or from the row's Explain cell opens its explanation.
   function openRow({ data, event }) {

@@ -12,7 +12,7 @@ from components.cards import card, icon
 from components.jobs import STATE_WORDS
 from components.results_query import WORDS
 from components.results_table import results_table
-from tsa_engine.formats.tables import MAX_FILE_BYTES
+from components.uploads import drop_button, message
 from tsa_engine.workspace import Job, StoredBatch
 from tsa_engine.workspace.verdicts import SEVERITY
 from tsa_engine.workspace.workspace import MAX_GENERATED
@@ -42,17 +42,8 @@ def point_links(overview_href: str, fault_href: str) -> list[dcc.Link]:
 
 
 def notice(text: str, kind: str) -> html.Div:
-    """`kind` is `busy`, `info` or `error`."""
-    symbol = icon("exclamation-diamond" if kind == "error" else "info-circle")
-    return html.Div(
-        [
-            html.Span(className="sw-spinner") if kind == "busy" else symbol,
-            html.Div(text),
-            html.Button(icon("x-lg"), className="sw-icon-button", title="Dismiss", **data(dismiss="")),
-        ],
-        className=f"sw-notice {kind}",
-        role="alert" if kind == "error" else "status",
-    )
+    dismiss = html.Button(icon("x-lg"), className="sw-icon-button", title="Dismiss", **data(dismiss=""))
+    return message(text, kind, dismiss)
 
 
 def add_card(base_url: str) -> html.Section:
@@ -62,16 +53,7 @@ def add_card(base_url: str) -> html.Section:
 
     return card(
         "Add points",
-        html.Button(
-            [
-                icon("upload"),
-                html.Strong("Upload a scenario table"),
-                html.Small(f"Drop or choose CSV, xlsx or Parquet, up to {MAX_FILE_BYTES / 1e6:,.0f} MB"),
-            ],
-            id="points-upload",
-            className="sw-drop",
-            **data(upload=f"{base_url}/batches", limit=MAX_FILE_BYTES),
-        ),
+        drop_button("Upload a scenario table", f"{base_url}/batches", "points-event", id="points-upload"),
         html.Div(
             [
                 html.Span("Template", className="sw-label me-auto"),

@@ -8,12 +8,11 @@ import dash_bootstrap_components as dbc
 import pandas as pd
 from dash import dcc, html
 
-from components.batches import data
-from components.cards import card, fact, icon
+from components.cards import card, fact
 from components.jobs import job_progress
 from components.similar import section_title, simulated_tag
+from components.uploads import drop_button
 from components.verdicts import VERDICT_WORDS, verdict_badge
-from tsa_engine.formats.tables import MAX_FILE_BYTES
 from tsa_engine.formats.tickets import MAX_PART_CHARACTERS
 from tsa_engine.workspace import Job
 from tsa_engine.workspace.history import TITLES, Imported, Summary, time_text
@@ -69,11 +68,8 @@ def ticket_form() -> dbc.Modal:
 
 def history_cards(upload_url: str) -> list[html.Section]:
     def drop(what: str, hint: str) -> html.Button:
-        return html.Button(
-            [icon("upload"), html.Strong(f"Import {what}"), html.Small(hint)],
-            id=f"history-{what}",
-            className="sw-drop",
-            **data(upload=f"{upload_url}/{what}", limit=MAX_FILE_BYTES),
+        return drop_button(
+            f"Import {what}", f"{upload_url}/{what}", "similar-event", hint, id=f"history-{what}"
         )
 
     moment: dict[str, Any] = {"type": "datetime-local", "size": "sm"}

@@ -11,31 +11,14 @@ from dash import dcc, html
 
 from components.cards import icon
 from components.training import plain_table, scores_table
+from components.uploads import message
 from components.verdicts import verdict_badge
 from tsa_engine.datasets.labelled import KEEPABLE, Labelled
-from tsa_engine.formats.tables import MAX_FILE_BYTES, Table
+from tsa_engine.formats.tables import Table
 from tsa_engine.training.own_table import LEARNERS
 from tsa_engine.workspace.models import ModelVersion
 
 _ROWS_SHOWN = 50
-
-
-def drop_zone(title: str, url: str, reply_id: str) -> html.Div:
-    """`assets/uploads.js` posts the file to `url`, and puts the answer in the store `reply_id`."""
-    marks: dict[str, Any] = {"data-send-to": url, "data-reply": reply_id, "data-limit": MAX_FILE_BYTES}
-    words = html.Small(f"Drop or choose CSV, xlsx or Parquet, up to {MAX_FILE_BYTES / 1e6:,.0f} MB")
-    button = html.Button([icon("upload"), html.Strong(title), words], className="sw-drop", **marks)
-    return html.Div([button, dcc.Store(id=reply_id)], className="d-grid")
-
-
-def message(text: str, kind: str = "error") -> html.Div:
-    """`kind` is `busy`, `info` or `error`."""
-    symbol = icon("exclamation-diamond" if kind == "error" else "info-circle")
-    return html.Div(
-        [html.Span(className="sw-spinner") if kind == "busy" else symbol, html.Div(text)],
-        className=f"sw-notice {kind}",
-        role="alert" if kind == "error" else "status",
-    )
 
 
 def chance_text(share: float) -> str:

@@ -10,8 +10,8 @@ from dash import Input, Output, State, callback, ctx, dcc, html, no_update
 
 from components.cards import card, empty_state, error_state, icon, slot
 from components.charts import Figure, graph
-from components.own_table import drop_zone, message
 from components.recording import MOST_CURVES, column_groups, mapping_table, recording_figure
+from components.uploads import drop_zone, message
 from components.window import recording_verdict, window_cards
 from pages import engine
 from pages.fault_links import PATH

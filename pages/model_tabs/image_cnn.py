@@ -12,8 +12,8 @@ from dash import Input, Output, State, callback, ctx, dcc, html
 from components.cards import card, empty_state, error_state, slot
 from components.charts import graph
 from components.online import batches_figure, experiment_table
-from components.own_table import drop_zone, message
 from components.training import scores_table, training_progress
+from components.uploads import drop_zone, message
 from pages import engine
 from pages.preparation import MODELS, waiting_for, wake
 from pages.selection import SELECTION, Selection

@@ -15,6 +15,7 @@ from dash.exceptions import PreventUpdate
 from components import own_table as parts
 from components.cards import card, empty_state, icon
 from components.training import training_progress
+from components.uploads import drop_zone, message
 from pages import engine
 from pages.explain_links import explain_row_href
 from pages.selection import SELECTION, Selection
@@ -50,7 +51,7 @@ def layout(_study: Study) -> list[Any]:
     )
     cases = card(
         "1. Labelled cases",
-        parts.drop_zone("Upload a labelled table", _UPLOAD, "own-uploaded"),
+        drop_zone("Upload a labelled table", _UPLOAD, "own-uploaded"),
         html.Div(id="own-notice"),
         html.Div(id="own-form"),
         actions=[dbc.Select(id="own-table", size="sm"), remove],
@@ -60,7 +61,7 @@ def layout(_study: Study) -> list[Any]:
     )
     predictions = card(
         "3. Predict",
-        parts.drop_zone("Upload a table to predict", _UPLOAD, "own-unlabelled"),
+        drop_zone("Upload a table to predict", _UPLOAD, "own-unlabelled"),
         html.Div(id="own-predictions"),
         dcc.Download(id="own-download"),
     )
@@ -78,7 +79,7 @@ def layout(_study: Study) -> list[Any]:
 def list_tables(reply: dict[str, str] | None, removals: int | None, chosen: str | None) -> tuple[Any, ...]:
     tables, reply = _tables(), reply or {}
     if ctx.triggered_id == "own-uploaded" and "text" in reply:
-        return no_update, no_update, parts.message(reply["text"], reply["kind"])
+        return no_update, no_update, message(reply["text"], reply["kind"])
     if ctx.triggered_id == "own-remove" and removals and chosen in tables.cards():
         tables.remove(str(chosen))
     cards = tables.cards()
@@ -98,7 +99,7 @@ def show_form(table_id: str | None) -> Any:
     try:
         table = _tables().table(table_id)
     except InputError as error:
-        return parts.message(str(error))
+        return message(str(error))
     form = parts.roles_form(table, find_column(table, "label"), find_column(table, GROUP_COLUMN))
     return html.Div(form, className="sw-own-form", key=table_id)
 
@@ -140,10 +141,10 @@ def check_roles(
     table_id: str,
 ) -> tuple[Any, ...]:
     if not label:
-        return parts.message("Choose the column that holds each case's outcome.", "info"), [], None
+        return message("Choose the column that holds each case's outcome.", "info"), [], None
     if values and unstable is None:
         return (
-            parts.message(f"Does {' or '.join(values)} mean unstable? It is never guessed.", "info"),
+            message(f"Does {' or '.join(values)} mean unstable? It is never guessed.", "info"),
             [],
             None,
         )
@@ -152,7 +153,7 @@ def check_roles(
     try:
         cases = labelled_cases(_tables().table(table_id), roles)
     except InputError as error:
-        return parts.message(str(error)), no_update, None
+        return message(str(error)), no_update, None
     return parts.cases_summary(cases), parts.keep_options(cases), asdict(roles)
 
 
@@ -213,14 +214,14 @@ def show_predictions(reply: dict[str, str] | None, model_id: str | None, selecte
     if not reply:
         return html.P("It needs the model's input columns, in any order, and no label.", className="sw-note")
     if "text" in reply:
-        return parts.message(reply["text"], reply["kind"])
+        return message(reply["text"], reply["kind"])
     if not model_id:
-        return parts.message("Train a model, and this table's verdicts will appear here.", "info")
+        return message("Train a model, and this table's verdicts will appear here.", "info")
     try:
         table = _tables().table(reply["table"])
         predictions = predict(_tables().model(model_id), table)
     except InputError as error:
-        return parts.message(str(error))
+        return message(str(error))
     href = partial(explain_row_href, Selection(**selected), model_id, reply["table"])
     return parts.predictions_summary(table, predictions, href)
 
@@ -240,6 +241,6 @@ def export(clicks: list[int | None], reply: dict[str, str], model_id: str) -> An
         table = _tables().table(reply["table"])
         content = table_bytes(predict(_tables().model(model_id), table), suffix)
     except InputError as error:
-        set_props("own-predictions", {"children": parts.message(str(error))})
+        set_props("own-predictions", {"children": message(str(error))})
         return no_update
     return dcc.send_bytes(content, f"{PurePath(table.name).stem}_verdicts{suffix}")
