@@ -44,7 +44,7 @@ def batches_figure(runs: Sequence[Mapping[str, Any]], floor: float) -> Figure:
         traces,
         xaxis={"title": {"text": "New cases seen"}, "rangemode": "tozero", "tickformat": ","},
         yaxis={
-            "title": {"text": "Accuracy on each new batch"},
+            "title": {"text": "Accuracy on the batch"},
             "tickformat": ".1%",
             "autorangeoptions": {"include": [floor - 0.002, 1]},
         },

@@ -35,7 +35,7 @@ def test_a_recording_is_mapped_once_and_judged(page, study, tmp_path):
     expect(page.locator("#recording-window")).to_contain_text("lacks 2 of the 15 channels")
     page.locator('[row-id="vm_1_pu"] [col-id="column"]').click()
     page.locator("#recording-map").get_by_role("combobox").click()
-    page.get_by_role("option", name="North").click()
+    page.get_by_role("listbox", name="Select Field").get_by_text("North").click()
     page.get_by_text("Keep this mapping").click()
     expect(page.locator("#recording-window .sw-verdict")).to_have_text("Unstable")
     page.reload()
