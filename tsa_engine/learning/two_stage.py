@@ -21,7 +21,7 @@ from tsa_engine.learning.scoring import Thresholds, split_by_group
 from tsa_engine.learning.tree_shap import tree_shap
 
 if TYPE_CHECKING:
-    from catboost import CatBoostClassifier
+    from catboost import CatBoostClassifier, Pool
 
 LEAST_ROWS = 50
 _SHARES = (0.75, 0.1, 0.15)  # fitting, validation, calibration
@@ -129,11 +129,16 @@ class TwoStageCatBoost(ClassifierMixin, BaseEstimator):
 
     def decide(self, X: Any) -> Decisions:
         """Each row's output, and the stage that gave it."""
+        from catboost import Pool
+
         X = self._matrix(X)
-        output = log_odds(self.stages_[0], X)
+        pool = Pool(X, thread_count=1)  # most of what a single verdict costs, so it serves both stages
+        output = log_odds(self.stages_[0], pool)
         p_stage_one = expit(output)
         doubted = _within(output, logit(self.band_))
-        if doubted.any():
+        if doubted.all() and len(X):
+            output = log_odds(self.stages_[1], pool)
+        elif doubted.any():
             output[doubted] = log_odds(self.stages_[1], X.T.compress(doubted, axis=1).T)
         return Decisions(output, doubted.astype(int), p_stage_one)
 
@@ -243,8 +248,8 @@ def boost(
     return model
 
 
-def log_odds(model: CatBoostClassifier, X: np.ndarray) -> np.ndarray:
-    threads = free_threads() if len(X) > 1000 else 1
+def log_odds(model: CatBoostClassifier, X: np.ndarray | Pool) -> np.ndarray:
+    threads = free_threads() if X.shape[0] > 1000 else 1
     return model.predict(X, prediction_type="RawFormulaVal", thread_count=threads)
 
 
