@@ -15,16 +15,21 @@ TITLE = "Light two-stage CatBoost"
 INPUTS = 30
 PLANS = {
     "quick": Plan(10_000, 40_000, 25_000, 4_000, 0, 100, 400),
-    "full": Plan(40_000, 400_000, 60_000, 50_000, 0, 300, 2000),
+    "full": Plan(40_000, 900_000, 60_000, 50_000, 0, 300, 3000),
 }
-_RANKED_ON = 2000  # cases
+_DOUBTFUL = 0.1  # the share of cases that inputs are ranked on
+_RANKED_ON = 1000  # of them
 
 
 def train(request: Request) -> Trained:
     full: SnapshotModel = request.model("two-stage")
 
     def most_important(examples: Examples) -> np.ndarray:
-        sample = examples.features[:: max(len(examples) // _RANKED_ON, 1), full.columns]
+        # Over all cases the ranking favours many like measures of severity, which settle only the easy ones.
+        X = examples.features[:, full.columns]
+        doubt = abs(full.estimator.decide(X).p_stage_one - 0.5)
+        sample = X[np.argsort(doubt, kind="stable")[: int(_DOUBTFUL * len(X))]]
+        sample = sample[:: max(len(sample) // _RANKED_ON, 1)]
         importance = abs(full.estimator.contributions(sample)[:, :-1]).mean(axis=0)
         return full.columns[np.argsort(-importance, kind="stable")[:INPUTS]]
 
