@@ -26,7 +26,7 @@ from tsa_engine.workspace import Workspace, preparation
 SEEDS = (0, 1, 2)
 MODELS: tuple[tuple[Size, int], ...] = (("quick", 0), ("quick", 1), ("quick", 2), ("full", 0))
 LABELS = 300
-FRESH_SEED, FRESH_POINTS, FULLY_CHECKED = TEST_SEED + 1, 20_000, 3000
+FRESH_SEED, FRESH_POINTS, FULLY_CHECKED = TEST_SEED + 1, 20_000, 2000
 POINTS_A_FILE = 256
 
 

@@ -35,7 +35,7 @@ def layout(_study: Study) -> list[Any]:
         slot("curves", "Loading the comparison"),
         actions=[html.Div(id="curves-progress"), *buttons],
         flush=True,
-        class_name="sw-curves-card",
+        class_name="sw-label-curves-card",
     )
     return [
         html.Div([training_panel(tri_ssae.NAME), scores], className="sw-two-stage-panels"),
@@ -106,7 +106,7 @@ def show_comparison(_revision: int, selected: dict[str, str]) -> html.Div:
         return empty_state(
             "No comparison for this grid yet",
             "Compare trains the SSAE alone, tri-training, CCT heads, CatBoost and a linear model on the same "
-            "few simulated labels, and draws their accuracy. The quick size takes about two minutes.",
+            "few simulated labels, and draws their accuracy. The quick size takes a few minutes.",
             icon_name="graph-up",
         )
     note = (
@@ -121,5 +121,5 @@ def show_comparison(_revision: int, selected: dict[str, str]) -> html.Div:
             html.Div(graph("curves-rounds", rounds_figure(version.scores["rounds"]))),
             html.P(note, className="sw-note"),
         ],
-        className="sw-curves",
+        className="sw-label-curves",
     )

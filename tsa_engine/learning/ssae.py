@@ -113,7 +113,9 @@ class SSAE(BaseEstimator):
             for k in range(depth + (f"bias.{depth}" in arrays))
         ]
         model.layers_, model.head_ = layers[:depth], next(iter(layers[depth:]), None)
-        vars(model).update(arrays, **({"classes_": np.array(notes["classes"])} if notes["classes"] else {}))
+        model.__dict__.update(
+            arrays, **({"classes_": np.array(notes["classes"])} if notes["classes"] else {})
+        )
         return model
 
     def _scaled(self, x: np.ndarray) -> np.ndarray:

@@ -154,7 +154,8 @@ class Curves:
 
 def compare(request: Request) -> Trained:
     """`scores["headline"]` has a row for each contender and number of labels."""
-    plan, rows, rounds = PLANS[request.size], [], []
+    plan, rounds = PLANS[request.size], []
+    rows: list[dict[str, Any]] = []
     chosen = trials(request.datasets, plan, request.seed, request.progress)
     for trial in chosen:
         labels = len(trial.labelled)
