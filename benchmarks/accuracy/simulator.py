@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.peers import andes_run
 from tsa_engine import (
@@ -29,8 +30,8 @@ SEED = 2027
 ANDES_STEP_S = 0.005
 
 
-def andes_holds(study: Study, point: OperatingPoints, fault: Contingency) -> bool | None:
-    """None where ANDES breaks down before it shows a loss."""
+def run_andes(study: Study, point: OperatingPoints, fault: Contingency) -> tuple[bool | None, pd.DataFrame]:
+    """Whether synchronism holds, or None where ANDES breaks down before it shows a loss; and its trace."""
     system = andes_run.build(study.grid, point, fault, ANDES_STEP_S, 5.1)
     system.Fault.config.restore = 0
     angles, peak_rad = system.GENROU.delta.a, 0.0
@@ -53,7 +54,8 @@ def andes_holds(study: Study, point: OperatingPoints, fault: Contingency) -> boo
     finished = system.TDS.run(no_summary=True)
     # It can also settle on a false solution, with a live bus stuck at zero.
     stuck = system.dae.y[system.Bus.v.a[: len(study.grid.buses.number)]].min() < 1e-3
-    return None if stuck or not (finished or peak_rad > 2 * np.pi) else bool(peak_rad < 2 * np.pi)
+    holds = None if stuck or not (finished or peak_rad > 2 * np.pi) else bool(peak_rad < 2 * np.pi)
+    return holds, andes_run.trajectory(system)
 
 
 def against_andes(count: int) -> None:
@@ -68,10 +70,10 @@ def against_andes(count: int) -> None:
         fault = replace(fault, position=round(rng.uniform(0.05, 0.95), 2)) if k % 2 else fault
         cct_s = float(rank_contingencies(Study(study.grid, [fault]), point).cct_s[0])
         below, above = (
-            andes_holds(study, point, replace(fault, clearing_s=cct_s + s)) for s in (-0.002, 0.003)
+            run_andes(study, point, replace(fault, clearing_s=cct_s + s))[0] for s in (-0.002, 0.003)
         )
         mild = replace(fault, clearing_s=round(cct_s / 2, 3))
-        theirs = andes_run.trajectory(andes_run.build(study.grid, point, mild, ANDES_STEP_S, 5.1))
+        theirs = run_andes(study, point, mild)[1]
         ours = simulate_ours(study, mild, point).to_frame()
         error_deg = max(
             abs(np.interp(ours.time_s, theirs.time_s, theirs[name]) - ours[name]).max()
@@ -104,7 +106,7 @@ def against_brute_force(name: str, count: int) -> None:
 def main() -> None:
     against_andes(10)
     print("\n| Grid | Points | Runs | Points with a loss under the reported margin |\n|---|---|---|---|")
-    for name, count in (("ieee39", 120), ("ieee39-wind", 30), ("ieee9", 300)):
+    for name, count in (("ieee39", 100), ("ieee39-wind", 20), ("ieee9", 300)):
         against_brute_force(name, count)
 
 

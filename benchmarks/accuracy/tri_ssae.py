@@ -14,13 +14,13 @@ import pandas as pd
 
 from tsa_engine import Study, assess, sample_points
 from tsa_engine.assessment.estimates import BY_MODEL, estimate
-from tsa_engine.assessment.screen import Screen, targets
 from tsa_engine.datasets import section
 from tsa_engine.datasets.base import TEST_SEED
 from tsa_engine.learning.scoring import score
 from tsa_engine.learning.tri_training import TriTrainingClassifier
 from tsa_engine.training import Size, label_curves, tri_ssae
 from tsa_engine.training.label_curves import Trial, unstable
+from tsa_engine.training.screen import Screen, targets
 from tsa_engine.workspace import Workspace, preparation
 
 SEEDS = (0, 1, 2)

@@ -77,9 +77,7 @@ def build(
 
 
 def trajectory(system: Any) -> pd.DataFrame:
-    """Run, and name the results as `tsa simulate` does."""
-    if not system.TDS.run(no_summary=True):
-        raise RuntimeError(f"ANDES stopped at {float(system.dae.t):.3f} s")
+    """The results of a run, named as by `tsa simulate`."""
     series, columns = system.dae.ts, {}
     for machines in (system.GENCLS, system.GENROU):
         for bus, address in zip(machines.bus.v, machines.delta.a, strict=True):

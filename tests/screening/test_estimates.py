@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 
 import tsa_engine as tsa
 from tsa_engine.assessment.estimates import assess_fast, estimate
-from tsa_engine.assessment.screen import Reading, Screen, targets, voltage_trouble
-from tsa_engine.assessment.topology import topology_of
 from tsa_engine.assessment.verdicts import check_points
 from tsa_engine.cli import main
 from tsa_engine.datasets import section
 from tsa_engine.datasets.base import TRAINING_SEED
 from tsa_engine.grid.sampling import sample_points
+from tsa_engine.simulation.faults import newly_cuts_off
 from tsa_engine.simulation.screening import Finding, Screening
 from tsa_engine.training import Request, label_curves
+from tsa_engine.training.screen import Reading, Screen, targets, voltage_trouble
+from tsa_engine.training.topology import topology_of
 from tsa_engine.workspace import preparation
 
 
@@ -97,7 +98,7 @@ def test_topology_says_what_the_simulator_finds(ieee39, seed):
     topology = topology_of(study, section.measure_sections(ieee39, points[ready], flow[ready]))
     simulated = Screening(study, starts, every_cct=False)
     assert np.array_equal(topology.applies, simulated.by_point(simulated.applies))
-    cut_off = simulated.by_point(simulated._newly_cut_off() & simulated.applies)
+    cut_off = topology.applies & newly_cuts_off(ieee39, study.faults, starts.branch_on, starts.occupied)
     assert np.array_equal(topology.islanding, np.where(cut_off.any(axis=1), cut_off.argmax(axis=1), -1))
 
 

@@ -10,13 +10,15 @@ import pandas as pd
 from tsa_engine.assessment.verdicts import assess, check_points, verdict_frame
 from tsa_engine.compiled import parallel_map
 from tsa_engine.datasets.section import measure_sections
+from tsa_engine.formats.scenarios import scenarios_from_table
+from tsa_engine.formats.tables import Table
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import solve_power_flow
 from tsa_engine.simulation.screening import VERDICT_AND_REASON, Finding
 from tsa_engine.simulation.study import Study
 
 if TYPE_CHECKING:
-    from tsa_engine.assessment.screen import Reading, Screen
+    from tsa_engine.training.screen import Reading, Screen
 
 BY_MODEL = "model"
 ESTIMATE_COLUMNS = ("label", "p_unstable", "estimated_cct_s", "urgency")
@@ -48,6 +50,27 @@ def assess_fast(study: Study, screen: Screen, points: OperatingPoints) -> pd.Dat
     if len(left_open):
         table.loc[left_open] = assess(study, points[left_open]).set_axis(left_open)
     return table
+
+
+def predict(model: Screen, study: Study, table: Table) -> pd.DataFrame:
+    """For each row of a scenario table: `unstable` if it is surely insecure, `stable` if surely not."""
+    scenarios = scenarios_from_table(study.grid, table)
+    readable = np.flatnonzero(scenarios.problems == "")
+    said = (
+        estimate(study, model, scenarios.points[readable]).set_axis(readable).reindex(range(len(scenarios)))
+    )
+    said = said.fillna({"label": "", "verdict": "invalid", "message": pd.Series(scenarios.problems)})
+    return pd.DataFrame(
+        {
+            "scenario": scenarios.labels["scenario"],
+            "verdict": said["label"].mask(said["label"] == "", said["verdict"]),
+            "p_unstable": said["p_unstable"],
+            "cct_s": said["estimated_cct_s"],
+            "decided_by": said["decided_by"],
+            "worst_contingency": said["worst_contingency"],
+            "message": said["message"].where(said["label"].isin(["", "uncertain"]), ""),
+        }
+    )
 
 
 def is_estimate(results: pd.DataFrame) -> pd.Series:

@@ -14,7 +14,7 @@ from tsa_engine.formats.scenarios import Scenarios
 from tsa_engine.simulation.study import Study
 
 if TYPE_CHECKING:
-    from tsa_engine.assessment.screen import Screen
+    from tsa_engine.training.screen import Screen
 
 _CHUNK_ROWS, _FAST_CHUNK_ROWS = 128, 1024
 

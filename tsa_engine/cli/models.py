@@ -95,13 +95,15 @@ def train(arguments: argparse.Namespace) -> pd.DataFrame:
 
 
 def predict(arguments: argparse.Namespace) -> pd.DataFrame:
+    from tsa_engine.assessment import estimates
     from tsa_engine.training import method
     from tsa_engine.workspace import Workspace
     from tsa_engine.workspace.channel_maps import kept_map
     from tsa_engine.workspace.own_tables import NO_GRID
 
     module = method(arguments.method)
-    if not hasattr(module, "predict"):
+    judge = estimates.predict if arguments.method == "tri-ssae" else getattr(module, "predict", None)
+    if judge is None:
         raise tsa.InputError(f"{arguments.method} gives no verdicts on a table. Choose {_METHODS}.")
     models, table = Workspace.open().models, tsa.read_table(arguments.file)
     version = (
@@ -114,11 +116,11 @@ def predict(arguments: argparse.Namespace) -> pd.DataFrame:
     study = common.chosen_study(arguments)
     mapping = [kept_map(Workspace.open(), study.grid)] if arguments.method == "image-cnn" else []
     if version is None:
-        return module.predict(fitting_model(study, arguments.method), study, table, *mapping)
+        return judge(fitting_model(study, arguments.method), study, table, *mapping)
     if version.fingerprint != study.fingerprint:
         raise tsa.InputError(f"Model {version.id} was made for {version.grid}, with other data or settings.")
     common.report(f"Using the {version.size} {version.method} model {version.id}, trained {version.created}.")
-    return module.predict(models.load(version, module.load), study, table, *mapping)
+    return judge(models.load(version, module.load), study, table, *mapping)
 
 
 def prepare(arguments: argparse.Namespace) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from tsa_engine.cli import common
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tsa_engine.assessment.screen import Screen
+    from tsa_engine.training.screen import Screen
 
 
 def add_commands(commands: common.Commands) -> None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from tsa_engine.grid.admittance import largest_island
 from tsa_engine.simulation.cct import CctSearch
-from tsa_engine.simulation.faults import Faults, opens_branch
+from tsa_engine.simulation.faults import Faults, can_happen
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.system import Starts
 
@@ -20,14 +19,17 @@ GROWING_RATIO = 1.5
 _STILL_PU = 1e-5  # a speed swing below this has died out
 
 
+def undamped_ratio(study: Study) -> float:
+    return UNDAMPED_RATIO if study.system.has_damping else GROWING_RATIO
+
+
 class Aftermath:
     """Arrays have one entry a fault: every contingency on the first point, then on the second, and so on."""
 
     def __init__(self, study: Study, starts: Starts, contingencies: Faults, refine: int = 1) -> None:
         self.study, self.starts = study, starts
         self.faults = faults = contingencies.on_points(len(starts))
-        live_bus = largest_island(study.grid, starts.branch_on)[faults.point, faults.bus]
-        self.applies = np.where(np.isnan(faults.position), live_bus, opens_branch(faults, starts.branch_on))
+        self.applies = can_happen(study.grid, faults, starts.branch_on)
 
         self.search = CctSearch(study.system, starts, faults, study.settings.horizon_s, refine)
         self.run = self.search.simulate(faults, watch=True)
@@ -35,7 +37,7 @@ class Aftermath:
         self.lowest_vm_pu = np.full((len(faults), len(study.grid.buses.number)), np.inf)
         self._watch_voltage(~self.run.lost)
         self.growth = np.zeros(len(faults))
-        self.undamped_ratio = UNDAMPED_RATIO if study.system.has_damping else GROWING_RATIO
+        self.undamped_ratio = undamped_ratio(study)
 
     def by_point(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(len(self.starts), -1)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tsa_engine.batch import Batch
-from tsa_engine.grid.admittance import admittance_of
+from tsa_engine.grid.admittance import admittance_of, largest_island
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.grid.network import Grid
 
@@ -72,6 +72,21 @@ def branches_after(faults: Faults, branch_on: np.ndarray) -> np.ndarray:
     after, opening = branch_on[faults.point], (faults.branch >= 0).nonzero()[0]
     after[opening, faults.branch[opening]] = False
     return after
+
+
+def can_happen(grid: Grid, faults: Faults, branch_on: np.ndarray) -> np.ndarray:
+    """The fault is on a live bus or line."""
+    live_bus = largest_island(grid, branch_on)[faults.point, faults.bus]
+    return np.where(np.isnan(faults.position), live_bus, opens_branch(faults, branch_on))
+
+
+def newly_cuts_off(
+    grid: Grid, contingencies: Faults, branch_on: np.ndarray, occupied: np.ndarray
+) -> np.ndarray:
+    """As (point, contingency): it cuts off an occupied bus that it would not with no outages."""
+    usually = largest_island(grid, branches_after(contingencies, np.ones((1, branch_on.shape[1]), bool)))
+    inside = largest_island(grid, branches_after(contingencies.on_points(len(branch_on)), branch_on))
+    return (occupied[:, None] & usually & ~inside.reshape(len(branch_on), *usually.shape)).any(axis=2)
 
 
 def network_changes(grid: Grid, faults: Faults, branch_on: np.ndarray) -> Changes:

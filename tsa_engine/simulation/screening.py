@@ -6,10 +6,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from tsa_engine.grid.admittance import largest_island
 from tsa_engine.simulation.aftermath import LOW_VOLTAGE_PU, Aftermath
 from tsa_engine.simulation.cct import LIMIT_MS, to_ms
-from tsa_engine.simulation.faults import branches_after
+from tsa_engine.simulation.faults import newly_cuts_off
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.system import Starts
 
@@ -63,6 +62,8 @@ class Screening(Aftermath):
 
     @property
     def findings(self) -> np.ndarray:
+        study, starts = self.study, self.starts
+        cuts_off = newly_cuts_off(study.grid, study.faults, starts.branch_on, starts.occupied)
         tests = {
             Finding.NOT_APPLICABLE: ~self.applies,
             Finding.NEGATIVE_MARGIN: self._under(0.0),
@@ -70,7 +71,7 @@ class Screening(Aftermath):
             Finding.LOW_VOLTAGE: self.lowest_vm_pu.min(axis=1) < LOW_VOLTAGE_PU,
             Finding.FAILED: self.search.failed | self.run.failed,
             Finding.SMALL_MARGIN: self._under(self.study.settings.marginal_s),
-            Finding.ISLANDING: self._newly_cut_off(),
+            Finding.ISLANDING: cuts_off.ravel(),
         }
         return np.select(list(tests.values()), list(tests), Finding.SECURE)
 
@@ -111,10 +112,3 @@ class Screening(Aftermath):
         table = self.by_point(np.where(candidates, severity, -1.0))
         chosen = table.argmax(axis=1) + table.shape[1] * np.arange(len(table))
         search.find(chosen[candidates[chosen]])
-
-    def _newly_cut_off(self) -> np.ndarray:
-        """Cuts off generation or load that the same contingency would leave connected in the whole grid."""
-        whole = np.ones((1, self.starts.branch_on.shape[1]), bool)
-        usually_inside = largest_island(self.study.grid, branches_after(self.study.faults, whole))
-        cut_off = self.starts.occupied[self.faults.point] & ~self.run.in_main_island
-        return (cut_off & np.tile(usually_inside, (len(self.starts), 1))).any(axis=1)

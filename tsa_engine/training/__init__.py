@@ -1,7 +1,7 @@
 """Where the estimators meet a grid: one module for each kind of stored model.
 
-Each module has `TITLE`, `train(request) -> Trained` and `load(folder) -> model`. One that `tsa predict`
-offers also has `predict(model, study, table) -> DataFrame`.
+Each module has `TITLE`, `train(request) -> Trained` and `load(folder) -> model`. One that judges
+faults also has `predict(model, study, table) -> DataFrame`.
 """
 
 from __future__ import annotations

@@ -71,7 +71,7 @@ class Trial:
         return model.predict(self.inputs(self.test)).astype(bool)
 
     def by_heads(self, networks: TriTrainingRegressor | SSAERegressor) -> np.ndarray:
-        from tsa_engine.assessment.screen import headroom
+        from tsa_engine.training.screen import headroom
 
         return np.hstack(headroom(self.study, networks.predict(self.inputs(self.test)))).min(axis=1) < 0
 

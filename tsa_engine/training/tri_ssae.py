@@ -10,13 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tsa_engine.assessment.estimates import estimate
 from tsa_engine.datasets import section
 from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED, Progress, quiet
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenario_columns import quantities
-from tsa_engine.formats.scenarios import scenarios_from_table
-from tsa_engine.formats.tables import Table
 from tsa_engine.grid.powerflow import solve_power_flow
 from tsa_engine.grid.sampling import sample_points
 from tsa_engine.learning.familiarity import Familiarity
@@ -25,9 +22,9 @@ from tsa_engine.simulation.study import Study
 from tsa_engine.training import Request, Trained
 
 if TYPE_CHECKING:
-    from tsa_engine.assessment.screen import Screen
     from tsa_engine.learning.ssae import SSAERegressor
     from tsa_engine.learning.tri_training import TriTrainingRegressor
+    from tsa_engine.training.screen import Screen
 
 NAME, TITLE = "tri-ssae", "Tri-training SSAE"
 _POOL_SEED = TRAINING_SEED + 500_000_000
@@ -82,8 +79,8 @@ def learn(
     """
     from sklearn.base import clone
 
-    from tsa_engine.assessment.screen import least_headroom, targets
     from tsa_engine.learning.tri_training import TriTrainingRegressor, most_disputed
+    from tsa_engine.training.screen import least_headroom, targets
 
     networks, waiting = TriTrainingRegressor(clone(template), warm_start=True), np.arange(len(unlabelled))
     for count in (*asked, 0):
@@ -98,7 +95,7 @@ def learn(
 
 
 def train(request: Request) -> Trained:
-    from tsa_engine.assessment.screen import Screen, voltage_trouble
+    from tsa_engine.training.screen import Screen, voltage_trouble
 
     study, grid, plan, progress = request.study, request.study.grid, PLANS[request.size], request.progress
     if not study.contingencies:
@@ -144,7 +141,7 @@ def train(request: Request) -> Trained:
 
 def examine(study: Study, screen: Screen, test: pd.DataFrame) -> dict[str, Any]:
     """Scores on labelled sections that played no part in training."""
-    from tsa_engine.assessment.screen import VERDICTS
+    from tsa_engine.training.screen import VERDICTS
 
     reading = screen.read(study, test)
     said, true = np.array(VERDICTS)[reading.verdict], test.case_verdict.to_numpy()
@@ -169,27 +166,6 @@ def examine(study: Study, screen: Screen, test: pd.DataFrame) -> dict[str, Any]:
 
 
 def load(folder: Path) -> Screen:
-    from tsa_engine.assessment.screen import Screen
+    from tsa_engine.training.screen import Screen
 
     return Screen.load(folder)
-
-
-def predict(model: Screen, study: Study, table: Table) -> pd.DataFrame:
-    """For each row of a scenario table: `unstable` if it is surely insecure, `stable` if surely not."""
-    scenarios = scenarios_from_table(study.grid, table)
-    readable = np.flatnonzero(scenarios.problems == "")
-    said = (
-        estimate(study, model, scenarios.points[readable]).set_axis(readable).reindex(range(len(scenarios)))
-    )
-    said = said.fillna({"label": "", "verdict": "invalid", "message": pd.Series(scenarios.problems)})
-    return pd.DataFrame(
-        {
-            "scenario": scenarios.labels["scenario"],
-            "verdict": said["label"].mask(said["label"] == "", said["verdict"]),
-            "p_unstable": said["p_unstable"],
-            "cct_s": said["estimated_cct_s"],
-            "decided_by": said["decided_by"],
-            "worst_contingency": said["worst_contingency"],
-            "message": said["message"].where(said["label"].isin(["", "uncertain"]), ""),
-        }
-    )

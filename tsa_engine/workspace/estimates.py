@@ -20,7 +20,7 @@ from tsa_engine.workspace.batches import StoredBatch
 from tsa_engine.workspace.models import Models
 
 if TYPE_CHECKING:
-    from tsa_engine.assessment.screen import Screen
+    from tsa_engine.training.screen import Screen
 
 _ROWS_A_FILE = 16_384
 

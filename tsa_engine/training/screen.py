@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from tsa_engine.assessment.topology import topology_of
 from tsa_engine.batch import Batch
 from tsa_engine.datasets.section import section_inputs
 from tsa_engine.learning.familiarity import Familiarity
 from tsa_engine.learning.tri_training import TriTrainingRegressor
-from tsa_engine.simulation.aftermath import GROWING_RATIO, UNDAMPED_RATIO
+from tsa_engine.simulation.aftermath import undamped_ratio
 from tsa_engine.simulation.screening import Finding
 from tsa_engine.simulation.study import Study
+from tsa_engine.training.topology import topology_of
 
 # Heads: the logarithm of each contingency's CCT plus an offset, each one's swing growth, and one that
 # says whether any ends in low voltage or cannot be simulated.
@@ -37,10 +37,6 @@ _ROOM = (2.0, 1.25, 1.25)
 _DEGREES_OF_FREEDOM = 4  # errors have heavy tails
 
 
-def _undamped_ratio(study: Study) -> float:
-    return UNDAMPED_RATIO if study.system.has_damping else GROWING_RATIO
-
-
 def _outcomes(study: Study, sections: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The simulated margins, growths and low voltages, as (point, head). NaN where they are unknown."""
     cct_s, growth, findings = (
@@ -48,7 +44,7 @@ def _outcomes(study: Study, sections: pd.DataFrame) -> tuple[np.ndarray, np.ndar
         for pattern in ("case_cct_{}_s", "case_growth_{}", "case_finding_{}")
     )
     unfollowed = (findings == Finding.NEGATIVE_MARGIN).any(axis=1, keepdims=True)
-    growth = np.clip(growth / _undamped_ratio(study), *_GROWTH_RANGE)
+    growth = np.clip(growth / undamped_ratio(study), *_GROWTH_RANGE)
     low = np.isin(findings, (Finding.LOW_VOLTAGE, Finding.FAILED)).any(axis=1, keepdims=True)
     return cct_s - study.faults.clearing_s, np.where(unfollowed, np.nan, growth), low.astype(float)
 

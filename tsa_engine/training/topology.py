@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tsa_engine.formats.scenario_columns import quantities
-from tsa_engine.grid.admittance import largest_island, sum_by_bus
+from tsa_engine.grid.admittance import sum_by_bus
 from tsa_engine.learning.familiarity import patterns_of
-from tsa_engine.simulation.faults import branches_after, opens_branch
+from tsa_engine.simulation.faults import can_happen, newly_cuts_off
 from tsa_engine.simulation.study import Study
 
 
@@ -32,10 +32,6 @@ def topology_of(study: Study, sections: pd.DataFrame) -> Topology:
     _, first, kind = np.unique(patterns_of(np.hstack([branch_on, occupied])), True, True)
     branch_on, occupied = branch_on[first], occupied[first]
 
-    faults, shape = study.faults.on_points(len(first)), (len(first), len(study.faults))
-    live_bus = largest_island(grid, branch_on)[faults.point, faults.bus]
-    applies = np.where(np.isnan(faults.position), live_bus, opens_branch(faults, branch_on)).reshape(shape)
-    usually = largest_island(grid, branches_after(study.faults, np.ones((1, branch_on.shape[1]), bool)))
-    inside = largest_island(grid, branches_after(faults, branch_on)).reshape(len(first), *usually.shape)
-    cuts_off = applies & (occupied[:, None] & usually & ~inside).any(axis=2)
+    applies = can_happen(grid, study.faults.on_points(len(first)), branch_on).reshape(len(first), -1)
+    cuts_off = applies & newly_cuts_off(grid, study.faults, branch_on, occupied)
     return Topology(applies[kind], np.where(cuts_off.any(axis=1), cuts_off.argmax(axis=1), -1)[kind])
