@@ -47,7 +47,7 @@ class ImageCnn:
     """Images are (image, row, column). `y` is true, or a probability, for the second class.
 
     The convolutions learn first, alone. They are then held while the bypass and the last layers learn, which
-    costs a tenth as much an image. With `bypass_width=0` and `whiten=False` this is the published network.
+    costs far less for each image. With `bypass_width=0` and `whiten=False` this is the published network.
     """
 
     components: int | None = 10  # None: no 2D-PCA
