@@ -73,7 +73,7 @@ def update_model(
     p_unstable = network.predict_proba(images)[:, 1]
     before, after = old.network.predict(images) != unstable, (p_unstable >= 0.5) != unstable
     tally = (
-        f"On {len(unstable):,} held-out cases the updated model made {after.sum():,} errors, "
+        f"Of {len(unstable):,} held-out cases the updated model got {after.sum():,} wrong, "
         f"against {before.sum():,} before"
     )
     filed: dict[str, Any] = {"grid": parent.grid, "fingerprint": parent.fingerprint}
