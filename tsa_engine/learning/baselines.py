@@ -17,6 +17,7 @@ def fit_baselines(
 
     The slower a method, the smaller its share of `rows`.
     """
+    from joblib import parallel_config
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
@@ -37,7 +38,9 @@ def fit_baselines(
     }
     for name, (classifier, divisor) in baselines.items():
         used = min(rows // divisor, len(X))
-        yield name, used, classifier.fit(X[:used], unstable[:used])
+        with parallel_config("threading"):  # a job's process may not start others
+            classifier.fit(X[:used], unstable[:used])
+        yield name, used, classifier
 
 
 def best_threshold(values: np.ndarray, unstable: np.ndarray) -> float:
