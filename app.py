@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import argparse
 import errno
-import ipaddress
 import logging
+import os
 import pkgutil
 import socket
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import dash
 import flask
 import waitress
 from flask_bootstrap import Bootstrap5
+
+from pages.access import PASSWORD_VARIABLE, is_loopback, refuse_strangers
 
 ROOT = Path(__file__).parent
 STYLESHEETS = [
@@ -26,12 +28,11 @@ STYLESHEETS = [
 CONTENT_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'self'"
 
 
-def create_app(loopback: bool = True) -> dash.Dash:
+def create_app(password: str = "") -> dash.Dash:
     """The dashboard. Pages register themselves globally, so a process builds it once."""
     server = flask.Flask(__name__, static_folder=None, static_url_path="/static")
     Bootstrap5(server)
-    if loopback:
-        server.before_request(refuse_foreign_request)
+    server.before_request(partial(refuse_strangers, password))
 
     @server.after_request
     def confine_to_this_server(response: flask.Response) -> flask.Response:
@@ -58,23 +59,6 @@ def create_app(loopback: bool = True) -> dash.Dash:
     return app
 
 
-def refuse_foreign_request() -> flask.Response | None:
-    """Keep other web sites, open in the same browser, from reading or changing the workspace."""
-    request = flask.request
-    local = is_loopback(urlsplit(f"//{request.host}").hostname or "")
-    if local and request.origin in (None, f"{request.scheme}://{request.host}"):
-        return None
-    message = "Swingwatch answers only its own pages, opened at localhost or 127.0.0.1."
-    return flask.Response(message, status=403, mimetype="text/plain")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
 def listen(host: str, port: int) -> socket.socket:
     """Claim the address, or exit with a plain message."""
     try:
@@ -92,10 +76,13 @@ def main() -> None:
     parser.add_argument("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
     parser.add_argument("--port", type=int, default=8050, help="0 picks a free one (default: %(default)s)")
     arguments = parser.parse_args()
+    password = os.environ.get(PASSWORD_VARIABLE, "")
+    if not (password or is_loopback(arguments.host)):
+        raise SystemExit(f"Others could reach Swingwatch at {arguments.host}. Set {PASSWORD_VARIABLE} first.")
     listener = listen(arguments.host, arguments.port)
     host, port = listener.getsockname()[:2]
 
-    app = create_app(is_loopback(host))
+    app = create_app(password)
 
     from pages import engine
     from tsa_engine.errors import InputError

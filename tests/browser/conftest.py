@@ -30,11 +30,11 @@ def server(workspace_folder):
     yield from _serve(workspace_folder)
 
 
-def _serve(workspace_folder):
+def _serve(workspace_folder, **variables):
     with subprocess.Popen(
         [sys.executable, "-c", "import app; app.main()", "--port", "0"],
         cwd=Path(__file__).parents[2],
-        env=os.environ | {"TSA_WORKSPACE": str(workspace_folder), "TSA_PREPARE": "0"},
+        env=os.environ | {"TSA_WORKSPACE": str(workspace_folder), "TSA_PREPARE": "0"} | variables,
         stdout=subprocess.PIPE,
         text=True,
     ) as process:
