@@ -75,9 +75,8 @@ def headroom_panel(headroom: pd.DataFrame) -> list[Any]:
 
 def _table(headers: tuple[str, ...], rows: list[Any]) -> dbc.Table:
     def cells(kind: Any, values: Any) -> html.Tr:
-        return html.Tr(
-            [kind(v, className="text-end" if k in (1, 2) else "ps-3") for k, v in enumerate(values)]
-        )
+        styles = ("text-nowrap", "text-nowrap text-end", "text-nowrap text-end", "ps-3")
+        return html.Tr([kind(value, className=style) for value, style in zip(values, styles, strict=False)])
 
     return dbc.Table(
         [html.Thead(cells(html.Th, headers)), html.Tbody([cells(html.Td, r) for r in rows])], size="sm"

@@ -11,6 +11,7 @@ from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.study import Study
 
 _RESOLUTION_MW = 5
+_STEADY_LIMIT = "A steady-state limit"
 
 
 def headroom(study: Study, point: OperatingPoints) -> pd.DataFrame:
@@ -37,9 +38,7 @@ def headroom(study: Study, point: OperatingPoints) -> pd.DataFrame:
         rows = assess(study, problem.points(directions[open_] * trial_mw[open_, None]))
         holds = (rows.verdict == "secure").to_numpy()
         secure_mw[open_[holds]], beyond_mw[open_[~holds]] = trial_mw[open_[holds]], trial_mw[open_[~holds]]
-        limited_by[open_[~holds]] = rows.deciding_contingency.where(
-            rows.deciding_contingency != "", rows.message
-        )[~holds]
+        limited_by[open_[~holds]] = rows.deciding_contingency[~holds].replace("", _STEADY_LIMIT)
         trial_mw = (secure_mw + beyond_mw) // 2
         open_ = np.flatnonzero(beyond_mw - secure_mw > _RESOLUTION_MW)
     return pd.DataFrame(
@@ -48,6 +47,6 @@ def headroom(study: Study, point: OperatingPoints) -> pd.DataFrame:
             "p_mw": problem.p_mw[moving].round(1),
             "headroom_mw": secure_mw,
             "limited_by": limited_by,
-            "critical": beyond_mw > secure_mw,
+            "critical": (beyond_mw > secure_mw) & (limited_by != _STEADY_LIMIT),
         }
     ).sort_values(["critical", "headroom_mw"], ascending=[False, True])
