@@ -90,7 +90,7 @@ def against_andes(count: int) -> None:
 def against_brute_force(name: str, count: int) -> None:
     """Try every millisecond, on every contingency, up to the margin that `assess` reports."""
     study = Study(load_grid(name))
-    points = sample_points(study.grid, count, SEED)
+    points = sample_points(study.grid, count, SEED + 1)
     margins_s = assess(study, points).margin_s.to_numpy()
     starts = study.system.start(points, solve_power_flow(study.grid, points))
     wrong = runs = 0

@@ -144,6 +144,18 @@ def test_statuses_at_both_ends_of_the_search(ieee9):
     assert (lost.status[0], lost.cct_s[0], lost.verdict[0]) == ("unstable_without_fault", 0.0, "insecure")
 
 
+def test_a_fault_that_holds_does_not_hide_a_line_opening_that_is_lost(ieee39):
+    point, fault = sample_points(ieee39, 22, seed=2027)[21], Contingency(14, 13, 14, clearing_s=0.04)
+    study = Study(ieee39, [fault], Settings(marginal_s=0.005))
+    assert simulate(study, fault, point).outcome == "stable"
+    assert simulate(study, replace(fault, clearing_s=0.0), point).outcome == "unstable"
+
+    row = assess(study, point).iloc[0]
+
+    assert (row.verdict, row.reason, row.cct_s) == ("insecure", "angle", 0.0)
+    assert rank_contingencies(study, point).status[0] == "unstable_without_fault"
+
+
 def break_faults_at(monkeypatch, grid, bus):
     """Give every run of a fault at this bus a state that is not a number."""
     begin = Simulation.__init__

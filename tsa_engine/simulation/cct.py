@@ -15,6 +15,7 @@ LIMIT_MS = round(1000 * LONGEST_FAULT_S)
 NEAR_LIMIT_DEG = 170.0
 NEAR_LIMIT_UNDAMPED_DEG = 120.0
 LOOK_BELOW_MS = 20
+_ALL = slice(None)
 _SCAN_MS = 4  # looked at in one round
 
 
@@ -38,6 +39,8 @@ class CctSearch:
         self.held_peak_deg = np.zeros(count)  # of the run at `held_ms`
         self.failed = np.zeros(count, bool)
         self._unsure = np.zeros(count, bool)  # a loss may hide below `held_ms`
+        self._unopened = faults.branch >= 0
+        self._scan_all = np.zeros(count, bool)  # a loss may hide anywhere below it
 
     @property
     def found(self) -> np.ndarray:
@@ -55,24 +58,36 @@ class CctSearch:
         run.advance(self.horizon_s, watch=watch)
         return run
 
-    def learn(self, which: np.ndarray, run: Simulation) -> None:
-        """Take in one finished run for each fault in `which`."""
-        lasted_ms = to_ms(run.faults.clearing_s)
-        self.failed[which] |= run.failed
-        shorter = run.lost & (lasted_ms < self.lost_ms[which])
-        lost = which[shorter]
-        self.lost_ms[lost] = np.ceil(lasted_ms[shorter])
-        self.lost_at_s[lost], self.lost_delta_rad[lost] = run.lost_at_s[shorter], run.delta_rad[shorter]
+    def learn(self, which: np.ndarray, run: Simulation, rows: np.ndarray | slice = _ALL) -> None:
+        """Take in one finished run for each fault in `which`; `rows` says which run is each one's."""
+        lasted_ms, lost, failed = to_ms(run.faults.clearing_s)[rows], run.lost[rows], run.failed[rows]
+        self.failed[which] |= failed
+        shorter = lost & (lasted_ms < self.lost_ms[which])
+        now = which[shorter]
+        self.lost_ms[now] = np.ceil(lasted_ms[shorter])
+        self.lost_at_s[now] = run.lost_at_s[rows][shorter]
+        self.lost_delta_rad[now] = run.delta_rad[rows][shorter]
         self.held_ms[self.held_ms >= self.lost_ms] = -1
-        longer = (
-            ~run.lost & ~run.failed & (self.held_ms[which] < lasted_ms) & (lasted_ms < self.lost_ms[which])
-        )
-        held = which[longer]
-        self.held_ms[held], self.held_peak_deg[held] = (
-            np.floor(lasted_ms[longer]),
-            run.peak_spread_deg[longer],
-        )
-        self._unsure[held] = self.held_peak_deg[held] > self._near_deg
+        longer = ~lost & ~failed & (self.held_ms[which] < lasted_ms) & (lasted_ms < self.lost_ms[which])
+        now = which[longer]
+        self.held_ms[now] = np.floor(lasted_ms[longer])
+        self.held_peak_deg[now] = run.peak_spread_deg[rows][longer]
+        self._unsure[now] = self.held_peak_deg[now] > self._near_deg
+
+    def open_without_fault(self, which: np.ndarray) -> None:
+        """A fault can offset the loss of its line, and hold although opening that line alone is lost.
+
+        Faults that open the same line share one run. If it swings wide, no duration is taken on trust.
+        """
+        which = which[self._unopened[which]]
+        if not len(which):
+            return
+        self._unopened[which] = False
+        keys = self.faults.point[which] * self.starts.branch_on.shape[1] + self.faults.branch[which]
+        _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
+        run = self.simulate(self.faults[which[first]].lasting(np.zeros(len(first))))
+        self.learn(which, run, rows)
+        self._scan_all[which] = ((run.peak_spread_deg > self._near_deg) & ~run.lost)[rows]
 
     def probe(self, which: np.ndarray, lasting_ms: np.ndarray) -> None:
         if len(which):
@@ -92,12 +107,15 @@ class CctSearch:
 
     def find(self, which: np.ndarray) -> None:
         """Pin these faults' CCTs down to the first loss of synchronism."""
+        self.open_without_fault(which)
         self.bisect(which)
         self.look_below(which)
 
     def look_below(self, which: np.ndarray) -> None:
         """Make sure that nothing shorter than `held_ms` is lost, or else find the CCT down there."""
-        which = which[self._unsure[which] & ~self.failed[which] & (self.held_ms[which] >= 0)]
+        which = which[
+            (self._unsure | self._scan_all)[which] & ~self.failed[which] & (self.held_ms[which] >= 0)
+        ]
         self._unsure[which] = False
         top_ms = self.held_ms.copy()  # the run of holds being counted starts here
         seen_ms = top_ms.copy()
@@ -114,4 +132,5 @@ class CctSearch:
             top_ms[now] = self.held_ms[now] = self.lost_ms[now] - 1
             seen_ms[which] = lasting_ms[:, -1]
             going = (peak_deg[:, -1] > self._near_deg) & (top_ms - seen_ms < LOOK_BELOW_MS)[which]
+            going |= self._scan_all[which]
             which = which[going & (seen_ms[which] > 0) & ~self.failed[which]]

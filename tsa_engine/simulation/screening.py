@@ -81,9 +81,10 @@ class Screening(Aftermath):
     def _find_worst(self) -> None:
         """Find one likely CCT a point, and show that the others hold at its margin or else find theirs."""
         search, point = self.search, self.faults.point
+        which = self.applies.nonzero()[0]
+        search.open_without_fault(which)
         self._find_most_severe(self.applies)
         band_ms = np.minimum(np.ceil(self._clearing_ms + to_ms(self.study.settings.marginal_s)), LIMIT_MS)
-        which = self.applies.nonzero()[0]
         search.probe(which, np.maximum(band_ms, self._worst_ms())[which])
         while True:
             # A point whose first search failed has no margin yet; the band is then what matters.
