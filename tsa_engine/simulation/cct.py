@@ -67,7 +67,8 @@ class CctSearch:
         self.lost_ms[now] = np.ceil(lasted_ms[shorter])
         self.lost_at_s[now] = run.lost_at_s[rows][shorter]
         self.lost_delta_rad[now] = run.delta_rad[rows][shorter]
-        self.held_ms[self.held_ms >= self.lost_ms] = -1
+        outdone = self.held_ms >= self.lost_ms
+        self.held_ms[outdone], self._unsure[outdone] = -1, False
         longer = ~lost & ~failed & (self.held_ms[which] < lasted_ms) & (lasted_ms < self.lost_ms[which])
         now = which[longer]
         self.held_ms[now] = np.floor(lasted_ms[longer])
