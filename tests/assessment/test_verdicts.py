@@ -156,6 +156,11 @@ def test_a_fault_that_holds_does_not_hide_a_line_opening_that_is_lost(ieee39):
     assert rank_contingencies(study, point).status[0] == "unstable_without_fault"
 
 
+def test_a_mild_swing_between_two_losses_is_not_the_cct():
+    study = Study(load_grid("ieee39-wind"))  # here 40 and 41 ms hold, and 34 to 39 ms are lost
+    assert assess(study, sample_points(study.grid, 7, seed=2028)[6]).cct_s[0] == 0.033
+
+
 def break_faults_at(monkeypatch, grid, bus):
     """Give every run of a fault at this bus a state that is not a number."""
     begin = Simulation.__init__

@@ -110,6 +110,8 @@ class CctSearch:
         """Pin these faults' CCTs down to the first loss of synchronism."""
         self.open_without_fault(which)
         self.bisect(which)
+        # A run next to a loss is near its limit, however little it swings.
+        self._unsure[which] |= (self.held_ms[which] >= 0) & (self.lost_ms[which] <= LIMIT_MS)
         self.look_below(which)
 
     def look_below(self, which: np.ndarray) -> None:
