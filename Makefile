@@ -16,7 +16,7 @@ test: $(STAMP)
 	$(BIN)/pytest
 
 $(STAMP): requirements.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[test]'
+	$(BIN)/pip install --editable '.[cluster,test]'
 	touch $@
 
 $(BIN)/pip:
