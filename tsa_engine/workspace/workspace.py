@@ -7,7 +7,7 @@ import os
 import re
 import threading
 from dataclasses import dataclass, fields
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -18,7 +18,6 @@ import platformdirs
 from tsa_engine.assessment.verdicts import assess, unassessed
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenarios import read_scenarios, scenario_frame
-from tsa_engine.grid.builtin import load_grid
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.sampling import sample_points
@@ -26,6 +25,7 @@ from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.batches import Batches, StoredBatch, digest_of, layout_of
 from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.estimates import screening_model, store_estimates
+from tsa_engine.workspace.grids import Grids
 from tsa_engine.workspace.jobs import Job, Jobs, Priority, Progress, task
 from tsa_engine.workspace.models import Models
 from tsa_engine.workspace.verdicts import PENDING, Verdicts, unconfirmed
@@ -62,6 +62,7 @@ class Workspace:
         self._database = Database(folder)
         self._verdicts = Verdicts(self._database)
         self.batches = Batches(self._database)
+        self.grids = Grids(folder)
         self.jobs = Jobs(self._database)
         self.models = Models(self._database)
 
@@ -75,9 +76,13 @@ class Workspace:
                 cls._opened[path] = cls(path)
             return cls._opened[path]
 
+    def grid_titles(self) -> dict[str, str]:
+        """The built-in and the imported grids, by name."""
+        return self.grids.titles()
+
     def study(self, grid_name: str) -> Study:
         """The study in force for a grid: the one under which its batches are assessed."""
-        return _default_study(grid_name)
+        return self.grids.study(grid_name)
 
     def resume_jobs(self) -> None:
         """Carry on with whatever was running when the last server stopped."""
@@ -232,11 +237,6 @@ def assess_batch(folder: Path, progress: Progress, grid_name: str, batch_id: int
             store.add(batch.id, study.fingerprint, gathered[chunk], assess(study, points[chunk]))
             done += len(gathered[chunk])
             progress(done, batch.size, "Simulating, most doubtful first" if estimated else "Simulating")
-
-
-@cache
-def _default_study(grid_name: str) -> Study:
-    return Study(load_grid(grid_name))
 
 
 def _point_json(point: OperatingPoints) -> str:
