@@ -1,5 +1,31 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 
 class InputError(ValueError):
     """Something the user supplied cannot be used. The message says where, what and how to mend it."""
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """Something in a grid's files that cannot be simulated as it is, and what could stand in for it."""
+
+    problem: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.remedy}"
+
+
+class NeedsApproximation(InputError):
+    """The grid can only be imported if the user accepts all of `approximations`."""
+
+    def __init__(self, approximations: Sequence[Approximation]) -> None:
+        self.approximations = tuple(approximations)
+        super().__init__(self.approximations)  # so that it can cross to another process
+
+    def __str__(self) -> str:
+        listed = "".join(f"\n- {approximation}" for approximation in self.approximations)
+        return f"This grid can only be imported with these approximations:{listed}"

@@ -21,7 +21,8 @@ class Admittance:
         own = series + 0.5j * branches.b_pu
         tap = branches.tap
         # Each branch's share of the entries (from, from), (from, to), (to, from) and (to, to).
-        self.stamps_pu = np.stack([own / abs(tap) ** 2, -series / tap.conj(), -series / tap, own], axis=1)
+        at_from, at_to = own / abs(tap) ** 2 + branches.from_shunt_pu, own + branches.to_shunt_pu
+        self.stamps_pu = np.stack([at_from, -series / tap.conj(), -series / tap, at_to], axis=1)
         mutual, inverse = np.unique(np.stack([f * size + t, t * size + f], axis=1), return_inverse=True)
         self.branch_entries = np.column_stack([f, size + inverse, t])
         self.row = np.concatenate([np.arange(size), mutual // size])

@@ -27,6 +27,7 @@ def with_bus_40(grid: Grid) -> Grid:
     position = {40: new_bus} | {number: grid.bus_index(number) for number in (4, 20, 27)}
     machines = ~grid.units.is_wind
     eased_mw = grid.units.p_mw * (1 - machines * new_mw / grid.units.p_mw[machines].sum())
+    at_new_bus = {field: [new_bus] for field in ("bus", "regulated_bus", "named_bus")}
     return replace(
         grid,
         name=f"{grid.name}-bus40",
@@ -38,7 +39,7 @@ def with_bus_40(grid: Grid) -> Grid:
             from_bus=[position[bus] for bus, _ in _BRANCHES_LIKE],
             to_bus=[position[bus] for _, bus in _BRANCHES_LIKE],
         ),
-        units=_extended(replace(grid.units, p_mw=eased_mw), [twin], bus=[new_bus], p_mw=[new_mw]),
+        units=_extended(replace(grid.units, p_mw=eased_mw), [twin], p_mw=[new_mw], **at_new_bus),
         dynamics=(*grid.dynamics, *(replace(r, bus=40) for r in grid.dynamics if r.bus == _UNIT_LIKE_BUS)),
     )
 

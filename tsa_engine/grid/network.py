@@ -20,6 +20,10 @@ class Buses:
     shunt_pu: np.ndarray  # complex admittance to earth
     vm_min_pu: np.ndarray
     vm_max_pu: np.ndarray
+    name: np.ndarray  # text
+    base_kv: np.ndarray  # 0 if unknown
+    area: np.ndarray
+    v_start_pu: np.ndarray  # complex: where the power flow starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +36,22 @@ class Branches:
     z_pu: np.ndarray  # complex series impedance
     b_pu: np.ndarray  # total charging
     tap: np.ndarray  # complex ratio
-    rating_mva: np.ndarray
+    rating_mva: np.ndarray  # infinite if unknown
     is_line: np.ndarray
+    from_shunt_pu: np.ndarray  # complex admittance at the bus, which leaves with the branch
+    to_shunt_pu: np.ndarray
+    in_service: np.ndarray  # in the base case
 
 
 @dataclass(frozen=True, eq=False)
 class Loads:
-    """At most one load a bus."""
+    """At most one load a bus, as it is at 1 pu voltage."""
 
     bus: np.ndarray
     p_mw: np.ndarray
     q_mvar: np.ndarray
+    current_mva: np.ndarray  # complex: the part of P + jQ that grows with the voltage
+    impedance_mva: np.ndarray  # and the part that grows with its square
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +61,7 @@ class Units:
     bus: np.ndarray
     id: np.ndarray  # text, unique on its bus
     p_mw: np.ndarray  # the slack's is its solved base output
-    vm_pu: np.ndarray
+    vm_pu: np.ndarray  # to be held at `regulated_bus`
     p_min_mw: np.ndarray
     p_max_mw: np.ndarray
     q_min_mvar: np.ndarray
@@ -60,6 +69,11 @@ class Units:
     base_mva: np.ndarray
     z_source_pu: np.ndarray  # complex, on the unit's base
     is_wind: np.ndarray
+    in_service: np.ndarray  # in the base case
+    regulated_bus: np.ndarray
+    q_mvar: np.ndarray  # units that regulate one bus start from these outputs
+    q_weight: np.ndarray  # and share any change in proportion to these
+    named_bus: np.ndarray  # `bus`, or the far side of a step-up transformer that the import added
 
 
 @dataclass(frozen=True)
@@ -84,11 +98,13 @@ class Grid:
     units: Units
     slack: int  # position in `units`
     dynamics: tuple[DynamicRecord, ...]
+    is_imported: bool = False  # its reactive limits are enforced; a built-in grid's are only reported
+    approximations: tuple[str, ...] = ()  # what the user accepted in order to import it
 
     @cached_property
     def unit_labels(self) -> list[str]:
         """Each unit as it appears in column names: `38`, or `38_2` where a bus has several."""
-        numbers = self.buses.number[self.units.bus].tolist()
+        numbers = self.buses.number[self.units.named_bus].tolist()
         sharing = Counter(numbers)
         return [
             f"{number}_{unit_id}" if sharing[number] > 1 else str(number)

@@ -31,8 +31,8 @@ class OperatingPoints(Batch):
             grid.loads.q_mvar,
             grid.units.p_mw,
             grid.units.vm_pu,
-            np.ones(len(grid.units.bus), bool),
-            np.ones(len(grid.branches.from_bus), bool),
+            grid.units.in_service,
+            grid.branches.in_service,
         )
         return cls(*(np.tile(row, (count, 1)) for row in rows))
 
