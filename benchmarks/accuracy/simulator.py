@@ -26,7 +26,7 @@ from tsa_engine.simulation.cct import CctSearch
 from tsa_engine.simulation.faults import Faults
 from tsa_engine.simulation.runs import Simulation
 
-SEED = 2027
+SEED, BRUTE_FORCE_SEED = 2027, 90210
 ANDES_STEP_S = 0.005
 
 
@@ -90,7 +90,7 @@ def against_andes(count: int) -> None:
 def against_brute_force(name: str, count: int) -> None:
     """Try every millisecond, on every contingency, up to the margin that `assess` reports."""
     study = Study(load_grid(name))
-    points = sample_points(study.grid, count, SEED + 1)
+    points = sample_points(study.grid, count, BRUTE_FORCE_SEED)
     margins_s = assess(study, points).margin_s.to_numpy()
     starts = study.system.start(points, solve_power_flow(study.grid, points))
     wrong = runs = 0
@@ -106,7 +106,7 @@ def against_brute_force(name: str, count: int) -> None:
 def main() -> None:
     against_andes(10)
     print("\n| Grid | Points | Runs | Points with a loss under the reported margin |\n|---|---|---|---|")
-    for name, count in (("ieee39", 100), ("ieee39-wind", 20), ("ieee9", 300)):
+    for name, count in (("ieee39", 300), ("ieee39-wind", 60), ("ieee9", 1000)):
         against_brute_force(name, count)
 
 
