@@ -13,6 +13,7 @@ VERDICT_WORDS = {
     "uncertain": "Uncertain",
     "no_solution": "No solution",
     "invalid": "Invalid",
+    "pending": "Simulating",
     "stable": "Stable",
     "unstable": "Unstable",
     "failed": "Simulation failed",

@@ -5,31 +5,50 @@ Callers share these results, and must not change them.
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import pandas as pd
 
+from pages import sweeps
 from pages.selection import Selection
 from tsa_engine.assessment.ranking import rank_contingencies
+from tsa_engine.assessment.sweep import SoFar, sweep
 from tsa_engine.assessment.verdicts import assess, unassessed
 from tsa_engine.errors import InputError
 from tsa_engine.grid.contingencies import Contingency
+from tsa_engine.simulation.slices import list_cost
 from tsa_engine.simulation.study import Study
+
+_ANSWERED_AT_ONCE = 200  # in `list_cost`: the ranking takes a few tenths of a second
+
+
+def progress_of(selection: Selection) -> SoFar | None:
+    """How far a large grid's results have come. None where they come at once, and whole."""
+    study, point = selection.study, selection.point
+    if point.problem or list_cost(study) <= _ANSWERED_AT_ONCE:
+        return None
+    return sweeps.so_far((study.fingerprint, selection), partial(sweep, study, point.points))
 
 
 def verdict_of(selection: Selection) -> dict[str, Any]:
-    """The point's row of `assess`."""
+    """The point's row of `assess`; on a large grid, as far as it is known."""
+    if progress := progress_of(selection):
+        return progress.verdict
     return _verdict(selection.study.fingerprint, selection)
 
 
 def ranking_of(selection: Selection) -> pd.DataFrame:
     """The point's ranking, or `InputError` saying why no fault can be simulated on it."""
+    deciding_fault(selection)
+    if progress := progress_of(selection):
+        return progress.ranking
     return _ranking(selection.study.fingerprint, selection, None)
 
 
 def finding_of(selection: Selection, fault: Contingency) -> dict[str, Any]:
     """The row that any one fault would have in the ranking."""
+    deciding_fault(selection)  # an invalid or impossible point has no ranking
     ranking = _ranking(selection.study.fingerprint, selection, fault)
     if ranking.empty:
         raise InputError(f"{fault.name}: that line or bus is out of service at this operating point.")
@@ -54,7 +73,6 @@ def _verdict(_fingerprint: str, selection: Selection) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _ranking(_fingerprint: str, selection: Selection, only: Contingency | None) -> pd.DataFrame:
-    deciding_fault(selection)  # an invalid or impossible point has no ranking
     study = selection.study
     if only:
         study = Study(study.grid, [only], study.settings)

@@ -129,7 +129,7 @@ def test_an_interrupt_leaves_no_traceback_and_no_file(tsa, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("tsa_engine.assessment.tables.assess", interrupt)
+    monkeypatch.setattr("tsa_engine.assessment.verdicts.assess", interrupt)
     assert tsa("assess points.csv --out out.csv")[0] == 130
     assert not Path("out.csv").exists()
 

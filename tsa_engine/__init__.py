@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tsa_engine.grid.points import OperatingPoints as OperatingPoints
     from tsa_engine.grid.powerflow import solve_power_flow as solve_power_flow
     from tsa_engine.grid.sampling import sample_points as sample_points
+    from tsa_engine.simulation.cluster import use_scheduler as use_scheduler
     from tsa_engine.simulation.study import Settings as Settings
     from tsa_engine.simulation.study import Study as Study
     from tsa_engine.simulation.trajectory import Trajectory as Trajectory
@@ -80,6 +81,7 @@ else:
         "scenarios_from_frame": "formats.scenarios",
         "simulate": "simulation.trajectory",
         "solve_power_flow": "grid.powerflow",
+        "use_scheduler": "simulation.cluster",
         "write_table": "formats.tables",
     }
     __all__ = list(_MODULES)

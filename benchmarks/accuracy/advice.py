@@ -1,23 +1,28 @@
 """Advice on sampled insecure points of `ieee39`, beside a slow optimiser that uses no sensitivities.
 
-The optimiser is a cross-entropy search under the same limits and the same spare room. It is never shown the
-advice. `python -m benchmarks.accuracy.advice [POINTS]`
+The optimiser is the best of three cross-entropy searches under the same limits and the same spare room. It is
+never shown the advice, and its results are kept in the workspace.
+`python -m benchmarks.accuracy.advice [POINTS [SEED]]`
 """
 
 from __future__ import annotations
 
+import json
 import sys
 import time
 
 import numpy as np
 import pandas as pd
 
-from tsa_engine import Study, assess, load_grid, sample_points
+from tsa_engine import OperatingPoints, Study, assess, load_grid, sample_points
 from tsa_engine.assessment.advice import advise
 from tsa_engine.assessment.redispatch import Redispatch
+from tsa_engine.compiled import write_cached
+from tsa_engine.workspace import Workspace
 
 SEED = 2027
-GENERATIONS, DRAWN, SIMULATED, ELITE = 50, 256, 24, 8
+GENERATIONS, DRAWN, SIMULATED, ELITE = 60, 256, 24, 8
+FIRST_SPREADS_MW = (50.0, 150.0, 300.0)
 
 
 def shortfall(problem: Redispatch, change_mw: np.ndarray, which: np.ndarray) -> np.ndarray:
@@ -38,12 +43,12 @@ def balanced(problem: Redispatch, change_mw: np.ndarray) -> np.ndarray:
     return np.minimum(raised, lowered) * (up / raised - down / lowered)
 
 
-def thorough_mw(problem: Redispatch, rng: np.random.Generator) -> float:
+def search_mw(problem: Redispatch, rng: np.random.Generator, spread_mw: float) -> float:
     """The least MW with which it made the point secure; infinite if it did not."""
     every, units = np.arange(len(problem.study.faults)), len(problem.p_mw)
     watched = shortfall(problem, np.zeros((1, units)), every)[0].argsort()[-2:]
     elite, elite_cost, best_mw = np.zeros((0, units)), np.zeros(0), np.inf
-    mean, covariance = np.zeros(units), 150.0**2 * np.eye(units)
+    mean, covariance = np.zeros(units), spread_mw**2 * np.eye(units)
     for _ in range(GENERATIONS):
         drawn = rng.multivariate_normal(mean, covariance, DRAWN)
         drawn = balanced(problem, np.where(abs(drawn) < rng.uniform(0, 15, (DRAWN, 1)), 0, drawn))
@@ -68,9 +73,19 @@ def thorough_mw(problem: Redispatch, rng: np.random.Generator) -> float:
     return best_mw
 
 
-def main(count: int = 200) -> None:
-    study, rng = Study(load_grid("ieee39")), np.random.default_rng(SEED)
-    points, rows = sample_points(study.grid, 10 * count, SEED), []
+def thorough(study: Study, point: OperatingPoints, seed: tuple[int, int]) -> list[float]:
+    """The optimiser's least MW and its CPU time."""
+    path = Workspace.open().folder / "benchmarks" / f"optimiser-{study.fingerprint}-{seed[0]}-{seed[1]}.json"
+    if not path.exists():
+        began, problem, rng = time.process_time(), Redispatch(study, point), np.random.default_rng(seed)
+        least_mw = min(search_mw(problem, rng, spread_mw) for spread_mw in FIRST_SPREADS_MW)
+        write_cached(path, json.dumps([least_mw, time.process_time() - began]))
+    return json.loads(path.read_text())
+
+
+def main(count: int = 200, seed: int = SEED) -> None:
+    study = Study(load_grid("ieee39"))
+    points, rows = sample_points(study.grid, 10 * count, seed), []
     for k in range(len(points)):
         if len(rows) == count:
             break
@@ -81,9 +96,9 @@ def main(count: int = 200) -> None:
         cpu_s = time.process_time() - began
         # Where an outage lets a fault split the grid, no dispatch is secure.
         splits = advice.after.reason == "islanding"
-        slow_mw = np.inf if splits else thorough_mw(Redispatch(study, points[k]), rng)
+        slow_mw, slow_s = (np.inf, 0.0) if splits else thorough(study, points[k], (seed, k))
         ours_mw = advice.moved_mw if advice.after.verdict == "secure" else np.inf
-        rows.append((k, ours_mw, slow_mw, cpu_s, time.process_time() - began - cpu_s))
+        rows.append((k, ours_mw, slow_mw, cpu_s, slow_s))
         print(*rows[-1], file=sys.stderr, flush=True)
 
     table = pd.DataFrame(rows, columns=["point", "ours_mw", "slow_mw", "ours_s", "slow_s"])

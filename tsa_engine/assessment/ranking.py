@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,26 +12,43 @@ import pandas as pd
 from tsa_engine.errors import InputError
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.cct import LIMIT_MS
+from tsa_engine.simulation.cluster import spread
 from tsa_engine.simulation.runs import RETRY_REFINEMENT, separating_machines
 from tsa_engine.simulation.screening import VERDICT_AND_REASON, Finding, Screening
+from tsa_engine.simulation.slices import faults_a_slice, part_of
 from tsa_engine.simulation.study import Study
+from tsa_engine.simulation.system import Starts
 
 
-def rank_contingencies(study: Study, point: OperatingPoints | None = None) -> pd.DataFrame:
+def rank_contingencies(
+    study: Study,
+    point: OperatingPoints | None = None,
+    progress: Callable[[int], object] = lambda faults: None,
+) -> pd.DataFrame:
     """One row a contingency, in the list's order, less those on a line or bus that is dead at this point.
 
     `verdict` and `reason` are what that contingency alone would give. `critical_machines` are those that
-    break away when the fault lasts just longer than its CCT.
+    break away when the fault lasts just longer than its CCT. `progress` is told how many more are done.
     """
     if not study.contingencies:
         raise InputError("The contingency list is empty.")
-    starts = study.start(point)
+    starts, size, parts = study.start(point), faults_a_slice(study), []
+    slices = np.split(np.arange(len(study.faults)), range(size, len(study.faults), size))
+    for rows, part in zip(slices, spread(partial(rank_slice, starts=starts), study, slices), strict=True):
+        parts.append(part)
+        progress(len(rows))
+    return pd.concat(parts)
+
+
+def rank_slice(whole: Study, rows: np.ndarray, starts: Starts) -> pd.DataFrame:
+    """The ranking of the contingencies at these positions in the list, indexed by them."""
+    study = part_of(whole, rows)
     screening = Screening(study, starts, every_cct=True)
     if (screening.findings == Finding.FAILED).any():
         screening = Screening(study, starts, every_cct=True, refine=RETRY_REFINEMENT)
     search, run = screening.search, screening.run
 
-    frame = pd.DataFrame(map(asdict, study.contingencies))
+    frame = pd.DataFrame(map(asdict, study.contingencies), rows)
     frame = frame.astype({"trip_from": "Int64", "trip_to": "Int64", "position": float})
     frame.insert(0, "contingency", [contingency.name for contingency in study.contingencies])
     frame["clearing_s"] = study.faults.clearing_s

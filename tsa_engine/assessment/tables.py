@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from tsa_engine.assessment.estimates import assess_fast
-from tsa_engine.assessment.verdicts import assess, unassessed
+from tsa_engine.assessment.verdicts import assess_in_parts, unassessed
 from tsa_engine.formats.scenarios import Scenarios
 from tsa_engine.simulation.study import Study
 
 if TYPE_CHECKING:
     from tsa_engine.training.screen import Screen
 
-_CHUNK_ROWS, _FAST_CHUNK_ROWS = 128, 1024
+_FAST_CHUNK_ROWS = 1024
 
 
 def assess_scenarios(
@@ -35,10 +35,14 @@ def assess_scenarios(
     if len(bad) or not len(good):
         parts.append(unassessed("invalid", scenarios.problems[bad].tolist()).set_axis(bad))
         progress(len(bad))
-    size = _FAST_CHUNK_ROWS if screen else _CHUNK_ROWS
-    for start in range(0, len(good), size):
-        rows = good[start : start + size]
-        points = scenarios.points[rows]
-        parts.append((assess_fast(study, screen, points) if screen else assess(study, points)).set_axis(rows))
-        progress(len(rows))
+    if screen:
+        chunks = [good[start : start + _FAST_CHUNK_ROWS] for start in range(0, len(good), _FAST_CHUNK_ROWS)]
+        tables: Iterator[pd.DataFrame] = (
+            assess_fast(study, screen, scenarios.points[rows]).set_axis(rows) for rows in chunks
+        )
+    else:
+        tables = assess_in_parts(study, good, scenarios.points.__getitem__)
+    for table in tables:
+        parts.append(table)
+        progress(len(table))
     return pd.concat([scenarios.labels, pd.concat(parts).sort_index(), scenarios.given], axis=1)

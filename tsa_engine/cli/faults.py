@@ -12,18 +12,12 @@ from tsa_engine.cli import common
 if TYPE_CHECKING:
     import pandas as pd
 
-_CHUNK_FAULTS = 128
-
 
 def add_commands(commands: common.Commands) -> None:
     parser = common.add_command(
         commands, "simulate", simulate, "Simulate one fault: angles, speeds, voltages."
     )
-    parser.add_argument("--fault-bus", type=int, metavar="BUS", help="where the fault is, at 0.1 s")
-    parser.add_argument(
-        "--trip", type=line_ends, metavar="FROM-TO", help="the line that opens (default: none)"
-    )
-    parser.add_argument("--circuit", help="which of several parallel lines opens")
+    add_fault_options(parser, "where the fault is, at 0.1 s")
     parser.add_argument(
         "--position",
         type=common.number,
@@ -39,6 +33,14 @@ def add_commands(commands: common.Commands) -> None:
     parser = common.add_command(commands, "cct", cct, "Find the critical clearing time of each contingency.")
     common.add_list_options(parser)
     common.add_point_options(parser)
+
+
+def add_fault_options(parser: argparse.ArgumentParser, bus_meaning: str) -> None:
+    parser.add_argument("--fault-bus", type=int, metavar="BUS", help=bus_meaning)
+    parser.add_argument(
+        "--trip", type=_line_ends, metavar="FROM-TO", help="the line that opens (default: none)"
+    )
+    parser.add_argument("--circuit", help="which of several parallel lines opens")
 
 
 def simulate(arguments: argparse.Namespace) -> pd.DataFrame:
@@ -57,20 +59,13 @@ def simulate(arguments: argparse.Namespace) -> pd.DataFrame:
 
 
 def cct(arguments: argparse.Namespace) -> pd.DataFrame:
-    import pandas as pd
-
     study = common.chosen_study(arguments)
     point = common.chosen_point(arguments, study.grid)
-    parts = []
     with common.progress_bar(len(study.contingencies), "faults") as bar:
-        for start in range(0, len(study.contingencies), _CHUNK_FAULTS):
-            faults = study.contingencies[start : start + _CHUNK_FAULTS]
-            parts.append(tsa.rank_contingencies(tsa.Study(study.grid, faults, study.settings), point))
-            bar.update(len(faults))
-    return pd.concat(parts, ignore_index=True)
+        return tsa.rank_contingencies(study, point, bar.update)
 
 
-def line_ends(text: str) -> tuple[int, int]:
+def _line_ends(text: str) -> tuple[int, int]:
     ends = re.fullmatch(r"\s*(\d+)\s*[-–]\s*(\d+)\s*", text)
     if not ends:
         raise argparse.ArgumentTypeError(f"{text!r} is not a line. Give its two buses, as in 16-17.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import tsa_engine as tsa
 from tsa_engine.cli import common
-from tsa_engine.cli.faults import line_ends
+from tsa_engine.cli.faults import add_fault_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,13 +19,7 @@ def add_commands(commands: common.Commands) -> None:
         commands, "level", level, "Estimate each row's stability level: low, medium or high."
     )
     parser.add_argument("file", type=Path, metavar="FILE", help="a scenario table: CSV, xlsx or Parquet")
-    parser.add_argument(
-        "--fault-bus", type=int, metavar="BUS", help="map a fault here (default: the worst of the list)"
-    )
-    parser.add_argument(
-        "--trip", type=line_ends, metavar="FROM-TO", help="the line that opens (default: none)"
-    )
-    parser.add_argument("--circuit", help="which of several parallel lines opens")
+    add_fault_options(parser, "map a fault here (default: the worst of the list)")
     parser.add_argument(
         "--thresholds",
         type=common.number,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
+from itertools import count, tee
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from tsa_engine.formats.tables import write_table
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.sampling import sample_points
+from tsa_engine.simulation.cluster import spread
 from tsa_engine.simulation.study import Study
 
 FEATURE_SETS = ("snapshot", "window", "section")  # each is `FEATURES` in the module of that name
@@ -68,10 +70,21 @@ def block_points(grid: Grid, seed: int, block: int) -> OperatingPoints:
     return sample_points(grid, POINTS_A_BLOCK, (seed + 1 << 32) + block)
 
 
+def block_draws(grid: Grid, seed: int, block: int) -> tuple[OperatingPoints, np.random.Generator]:
+    """A block's points, and the generator that draws its cases."""
+    return block_points(grid, seed, block), np.random.default_rng([seed, block])
+
+
 def point_of(grid: Grid, seed: int, operating_point: int) -> OperatingPoints:
     """The point behind a data set's `operating_point`."""
     block, row = divmod(operating_point, POINTS_A_BLOCK)
     return block_points(grid, seed, block)[row]
+
+
+def _simulate_block(features: FeatureSet, seed: int, study: Study, block: int) -> pd.DataFrame:
+    frame = features.label_points(study, *block_draws(study.grid, seed, block))
+    frame["operating_point"] += block * POINTS_A_BLOCK
+    return frame
 
 
 @dataclass(frozen=True)
@@ -91,16 +104,23 @@ class Datasets:
         return path is not None and path.exists()
 
     def block(self, features: FeatureSet, seed: int, block: int) -> pd.DataFrame:
-        path = self._path(features, seed, block)
-        if path and path.exists():
-            return pd.read_parquet(path)
-        points = block_points(self.study.grid, seed, block)
-        frame = features.label_points(self.study, points, np.random.default_rng([seed, block]))
-        frame["operating_point"] += block * POINTS_A_BLOCK
-        if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_table(frame, path)
-        return frame
+        return next(self.blocks(features, seed, [block]))
+
+    def blocks(self, features: FeatureSet, seed: int, numbers: Iterable[int]) -> Iterator[pd.DataFrame]:
+        """These blocks, in order. A cluster simulates those that are not stored, several ahead."""
+        planned, to_simulate = tee((block, self.is_stored(features, seed, block)) for block in numbers)
+        missing = (block for block, stored in to_simulate if not stored)
+        simulated = spread(partial(_simulate_block, features, seed), self.study, missing)
+        for block, stored in planned:
+            path = self._path(features, seed, block)
+            if stored:
+                yield pd.read_parquet(path)
+                continue
+            frame = next(simulated)
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_table(frame, path)
+            yield frame
 
     def stream(
         self, features: FeatureSet, rows: int, seed: int, progress: Progress = quiet, balanced: bool = True
@@ -108,8 +128,8 @@ class Datasets:
         """`rows` unseen cases. `balanced` passes over cases of a class that would crowd the other out."""
         if rows < 1:
             raise InputError(f"The count is {rows}; it must be at least 1.")
-        taken, seen = [0, 0], 0
-        for block in count():
+        taken, seen, blocks = [0, 0], 0, self.blocks(features, seed, count())
+        while True:
             progress(sum(taken), rows, f"Simulating {features.name} cases")
             if sum(taken) == rows:
                 return
@@ -117,7 +137,7 @@ class Datasets:
                 raise InputError(
                     "Almost every case on this grid has the same outcome, so there is no data set."
                 )
-            frame, keep = self.block(features, seed, block), []
+            frame, keep = next(blocks), []
             for row, unstable in enumerate((frame.label == "unstable").tolist()):
                 crowds = balanced and taken[unstable] > max((1 - LEAST_CLASS_SHARE) * (sum(taken) + 1) - 1, 0)
                 if sum(taken) < rows and not crowds:

@@ -6,18 +6,18 @@ from itertools import count
 
 import numpy as np
 
-from tsa_engine.compiled import parallel_map
 from tsa_engine.datasets import section
 from tsa_engine.datasets.base import POINTS_A_BLOCK, Datasets, Progress, block_points, quiet
 from tsa_engine.errors import InputError
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import beyond_capacity, solve_power_flow
 from tsa_engine.simulation.cct import CctSearch
+from tsa_engine.simulation.cluster import share
 from tsa_engine.simulation.screening import Screening
+from tsa_engine.simulation.slices import points_a_chunk
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.system import Starts
 
-_FAULTS_A_CHUNK = 2400
 _POINTS_A_CHUNK = 128
 
 
@@ -44,11 +44,11 @@ def simulated_cct_s(study: Study, points: OperatingPoints) -> np.ndarray:
     starts = study.system.start(points[solved], flow[solved])
     impossible = starts.beyond_limit | beyond_capacity(study.grid, points, flow)[solved]
     usable = (~impossible.any(axis=1)).nonzero()[0]
-    size = int(np.clip(_FAULTS_A_CHUNK // len(study.faults), 1, _POINTS_A_CHUNK))
+    size = min(points_a_chunk(study), _POINTS_A_CHUNK)
     chunks = [usable[start : start + size] for start in range(0, len(usable), size)]
     cct_s = np.full(len(points), np.nan)
     if chunks:
-        cct_s[solved[usable]] = np.concatenate(parallel_map(lambda c: _worst_s(study, starts[c]), chunks))
+        cct_s[solved[usable]] = np.concatenate(share(_worst_s, study, [starts[c] for c in chunks]))
     return cct_s
 
 

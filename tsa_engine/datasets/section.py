@@ -14,12 +14,12 @@ from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import PowerFlow, solve_power_flow
 from tsa_engine.simulation.screening import VERDICT_AND_REASON, Finding, Screening
+from tsa_engine.simulation.slices import points_a_chunk
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.system import Starts
 
 CCT_CAP_MS = 400  # a contingency's label says no more than "at least this"
 _BRACKET_MS = 4
-_POINTS_A_CHUNK = 32
 
 
 def _settings(grid: Grid) -> list[Quantity]:
@@ -92,7 +92,7 @@ def label_sections(study: Study, points: OperatingPoints, _rng: object = None) -
     flow = solve_power_flow(study.grid, points)
     starts = study.system.start(points, flow)
     usable = (flow.solved & ~starts.beyond_limit.any(axis=1)).nonzero()[0]
-    chunks = np.array_split(usable, -(-len(usable) // _POINTS_A_CHUNK))
+    chunks = np.array_split(usable, -(-len(usable) // points_a_chunk(study)))
     outcomes = pd.concat(
         parallel_map(lambda chunk: _outcomes(study, starts[chunk]), chunks), ignore_index=True
     )

@@ -39,10 +39,16 @@ VERDICT_AND_REASON = {
 
 
 class Screening(Aftermath):
-    """With `every_cct` false, only as much is simulated as each point's verdict and worst CCT need."""
+    """With `every_cct` false, only as much is simulated as each point's verdict and worst CCT need.
 
-    def __init__(self, study: Study, starts: Starts, every_cct: bool, refine: int = 1) -> None:
+    `known_margin_s` is the least that other contingencies have shown; no larger one is searched for.
+    """
+
+    def __init__(
+        self, study: Study, starts: Starts, every_cct: bool, refine: int = 1, known_margin_s: float = np.nan
+    ) -> None:
         super().__init__(study, starts, study.faults, refine)
+        self._known_margin_s = known_margin_s
         faults = self.faults
         self._clearing_ms = to_ms(faults.clearing_s)
         if every_cct:
@@ -53,7 +59,7 @@ class Screening(Aftermath):
         # Nothing that the later swing shows could outrank a negative margin.
         negative = self._under(0.0)
         settled = negative if every_cct else np.isin(faults.point, faults.point[negative & self.applies])
-        self.follow(self.applies & ~settled)
+        self.follow(self.applies & ~settled & (not known_margin_s < 0))
 
     @property
     def margin_s(self) -> np.ndarray:
@@ -83,7 +89,8 @@ class Screening(Aftermath):
         search, point = self.search, self.faults.point
         which = self.applies.nonzero()[0]
         search.open_without_fault(which)
-        self._find_most_severe(self.applies)
+        if np.isnan(self._known_margin_s):
+            self._find_most_severe(self.applies)
         band_ms = np.minimum(np.ceil(self._clearing_ms + to_ms(self.study.settings.marginal_s)), LIMIT_MS)
         search.probe(which, np.maximum(band_ms, self._worst_ms())[which])
         while True:
@@ -99,7 +106,7 @@ class Screening(Aftermath):
             self._find_most_severe(doubtful & (search.lost_ms <= worst_ms))
 
     def _least_margin_s(self) -> np.ndarray:
-        return np.fmin.reduce(self.by_point(self.margin_s), axis=1)
+        return np.fmin.reduce(self.by_point(self.margin_s), axis=1, initial=self._known_margin_s)
 
     def _worst_ms(self) -> np.ndarray:
         """How long each fault would last at its point's least margin so far."""

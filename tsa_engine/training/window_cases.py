@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 from tsa_engine.datasets import pmu
-from tsa_engine.datasets.base import Datasets, Progress
+from tsa_engine.datasets.base import Datasets, Progress, block_draws
 from tsa_engine.datasets.cases import Cases, label_cases, random_cases
 from tsa_engine.datasets.window import CLEARING_S, FEATURES, Layout, Traces, record
 from tsa_engine.datasets.window_training import lessons
@@ -79,15 +79,16 @@ def unseen_cases(
     study: Study, count: int, seed: int, progress: Progress
 ) -> Iterator[tuple[Cases, pd.DataFrame]]:
     """The cases of the `window` data set with this seed, a block at a time, and their outcomes."""
-    latest: list[Cases] = []
-
-    def outcomes(study: Study, points: OperatingPoints, rng: np.random.Generator) -> pd.DataFrame:
-        latest[:] = [cases := random_cases(study, points, rng, CLEARING_S)]
-        return label_cases(cases, pd.DataFrame({"case_row": np.arange(len(cases.faults))}))
-
-    for frame in Datasets(study).stream(replace(FEATURES, label_points=outcomes), count, seed, progress):
+    frames = Datasets(study).stream(replace(FEATURES, label_points=_outcomes), count, seed, progress)
+    for block, frame in enumerate(frames):
         if len(frame):
-            yield replace(latest[0], faults=latest[0].faults[frame.case_row.to_numpy()]), frame
+            cases = random_cases(study, *block_draws(study.grid, seed, block), CLEARING_S)
+            yield replace(cases, faults=cases.faults[frame.case_row.to_numpy()]), frame
+
+
+def _outcomes(study: Study, points: OperatingPoints, rng: np.random.Generator) -> pd.DataFrame:
+    cases = random_cases(study, points, rng, CLEARING_S)
+    return label_cases(cases, pd.DataFrame({"case_row": np.arange(len(cases.faults))}))
 
 
 def unseen_traces(

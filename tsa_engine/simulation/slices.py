@@ -1,0 +1,84 @@
+"""Cutting work into pieces of bounded size, and putting the likeliest trouble in the first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from tsa_engine.grid.admittance import admittance_of
+from tsa_engine.simulation.lanes import LANES
+from tsa_engine.simulation.study import Study
+from tsa_engine.simulation.system import Starts
+
+# Work is counted in runs of this many states at the longest step; `ieee39` is about one.
+_STATES_A_RUN, _USUAL_STEP_S = 120, 0.02
+_RUNS_A_CHUNK = 2400
+_LEAST_SLICE, _MOST_SLICE = 2 * LANES, 512
+_COLUMNS_A_SOLVE = 256
+
+
+def run_cost(study: Study) -> float:
+    """What one fault costs, roughly, against one on the 39-bus grid."""
+    return study.system.arrays.state_count / _STATES_A_RUN * _USUAL_STEP_S / study.system.step_s
+
+
+def list_cost(study: Study) -> float:
+    return run_cost(study) * len(study.faults)
+
+
+def points_a_chunk(study: Study) -> int:
+    """How many points to screen together: enough to fill the lanes while their CCTs are searched."""
+    by_time = max(_RUNS_A_CHUNK // max(list_cost(study), 1), LANES)
+    return int(max(min(by_time, _RUNS_A_CHUNK // max(len(study.faults), 1)), 1))
+
+
+def is_long(study: Study) -> bool:
+    """Whether even one point's contingencies are too many to hold at once."""
+    return len(study.faults) > 2 * _MOST_SLICE
+
+
+def part_of(study: Study, rows: np.ndarray) -> Study:
+    return Study(study.grid, [study.contingencies[row] for row in rows], study.settings)
+
+
+def faults_a_slice(study: Study) -> int:
+    """Some seconds' work on one point."""
+    return int(np.clip(_RUNS_A_CHUNK / run_cost(study) // LANES * LANES, 4 * _LEAST_SLICE, _MOST_SLICE))
+
+
+def growing_slices(study: Study, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Short at first, so that results come early."""
+    size, most = _LEAST_SLICE, faults_a_slice(study)
+    while len(rows):
+        yield rows[:size]
+        rows, size = rows[size:], min(2 * size, most)
+
+
+def likeliest_first(study: Study, starts: Starts) -> np.ndarray:
+    """The list's positions for one point, by how far each fault would throw a machine before it clears.
+
+    A bolted fault at bus b leaves a machine at bus u the share 1 - Z[u, b] / Z[b, b] of its voltage, and
+    about the square of that of its power.
+    This only orders the work: every contingency is simulated all the same.
+    """
+    from scipy.sparse.linalg import splu
+
+    grid, faults, system = study.grid, study.faults, study.system
+    matrix, size = admittance_of(grid), len(grid.buses.number)
+    factor = splu(sparse.csc_array((starts.y_pu[0], (matrix.row, matrix.column)), shape=(size, size)))
+    inertia_mws = np.bincount(grid.units.bus, system.inertia_mws * starts.unit_on[0], size)
+    machines = inertia_mws.nonzero()[0]
+    p_mw = starts.generation_mw[0, machines].clip(0)
+
+    buses, at = np.unique(faults.bus, return_inverse=True)
+    throw = np.empty(len(buses))
+    for first in range(0, len(buses), _COLUMNS_A_SOLVE):
+        some = buses[first : first + _COLUMNS_A_SOLVE]
+        z_pu = factor.solve((np.arange(size)[:, None] == some).astype(complex))
+        left = abs(1 - z_pu[machines] / z_pu[some, np.arange(len(some))]) ** 2
+        throw[first : first + len(some)] = ((1 - left).T * p_mw / inertia_mws[machines]).max(
+            axis=1, initial=0
+        )
+    return np.argsort(-throw[at] * faults.clearing_s**2, kind="stable")
