@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tsa_engine.compiled import kernel
+from tsa_engine.compiled import inlined, kernel
 from tsa_engine.grid.admittance import admittance_of
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.sparse import Pattern, analyse, factorise, substitute_back, substitute_forward
@@ -31,13 +31,61 @@ def solve_voltages(
     return v_pu, solved_s_pu
 
 
+def jacobian_entries(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns, four for each admittance entry: unknown 2b is bus b's angle, 2b + 1 its magnitude."""
+    matrix = admittance_of(grid)
+    return 2 * matrix.row[:, None] + [0, 0, 1, 1], 2 * matrix.column[:, None] + [0, 1, 0, 1]
+
+
 @lru_cache(maxsize=16)
 def _jacobian_pattern(grid: Grid) -> tuple[Pattern, np.ndarray]:
-    """Unknown 2b is bus b's angle and 2b + 1 its magnitude, so each admittance entry has four slots."""
-    matrix = admittance_of(grid)
-    rows, columns = 2 * matrix.row[:, None] + [0, 0, 1, 1], 2 * matrix.column[:, None] + [0, 1, 0, 1]
+    rows, columns = jacobian_entries(grid)
     pattern = analyse(2 * len(grid.buses.number), rows.ravel(), columns.ravel())
     return pattern, pattern.slots(rows, columns)
+
+
+@inlined
+def linearise(
+    slots: np.ndarray,
+    row: np.ndarray,
+    column: np.ndarray,
+    y_pu: np.ndarray,
+    held: np.ndarray,
+    v: np.ndarray,
+    s: np.ndarray,
+    jacobian: np.ndarray,
+) -> None:
+    """The injections `s` at `v`, and their derivatives by angle and by the logarithm of magnitude."""
+    for slot in range(len(jacobian)):
+        jacobian[slot] = 0.0
+    for bus in range(len(v)):
+        s[bus] = 0.0
+    # Backwards, so that a bus's injection is complete when its diagonal entry needs it.
+    for entry in range(len(row) - 1, -1, -1):
+        i = row[entry]
+        term = v[i] * (y_pu[entry] * v[column[entry]]).conjugate()
+        s[i] += term
+        own = s[i] if entry < len(v) else 0j
+        by_angle, by_magnitude = 1j * (own - term), own + term
+        if not held[2 * i]:
+            jacobian[slots[entry, 0]], jacobian[slots[entry, 1]] = by_angle.real, by_magnitude.real
+        if not held[2 * i + 1]:
+            jacobian[slots[entry, 2]], jacobian[slots[entry, 3]] = by_angle.imag, by_magnitude.imag
+
+
+@inlined
+def solve_step(pattern: Pattern, jacobian: np.ndarray, step: np.ndarray, scratch: np.ndarray) -> None:
+    """Turn the mismatches in `step` into Newton's step."""
+    factorise(pattern, jacobian, scratch)
+    substitute_forward(pattern, jacobian, step)
+    substitute_back(pattern, jacobian, step, 0, len(step))
+
+
+@inlined
+def take_step(position: np.ndarray, step: np.ndarray, fraction: float, v: np.ndarray) -> None:
+    for bus in range(len(v)):
+        turn_rad = fraction * step[position[2 * bus]]
+        v[bus] *= (1 + fraction * step[position[2 * bus + 1]]) * complex(np.cos(turn_rad), np.sin(turn_rad))
 
 
 @kernel
@@ -57,28 +105,7 @@ def _iterate(
     for point in range(len(v_pu)):
         v, s = v_pu[point], s_pu[point]
         for iteration in range(MOST_ITERATIONS + 1):
-            for slot in range(len(jacobian)):
-                jacobian[slot] = 0.0
-            for bus in range(buses):
-                s[bus] = 0.0
-            # Backwards, so that a bus's injection is complete when its diagonal entry needs it.
-            for entry in range(len(row) - 1, -1, -1):
-                i = row[entry]
-                term = v[i] * (y_pu[point, entry] * v[column[entry]]).conjugate()
-                s[i] += term
-                own = s[i] if entry < buses else 0j
-                by_angle, by_log_magnitude = 1j * (own - term), own + term
-                if not held[point, 2 * i]:
-                    jacobian[slots[entry, 0]], jacobian[slots[entry, 1]] = (
-                        by_angle.real,
-                        by_log_magnitude.real,
-                    )
-                if not held[point, 2 * i + 1]:
-                    jacobian[slots[entry, 2]], jacobian[slots[entry, 3]] = (
-                        by_angle.imag,
-                        by_log_magnitude.imag,
-                    )
-
+            linearise(slots, row, column, y_pu[point], held[point], v, s, jacobian)
             converged = True
             for unknown in range(2 * buses):
                 mismatch = scheduled_pu[point, unknown // 2] - s[unknown // 2]
@@ -93,9 +120,5 @@ def _iterate(
                 s[0] = np.nan
                 break
 
-            factorise(pattern, jacobian, scratch)
-            substitute_forward(pattern, jacobian, step)
-            substitute_back(pattern, jacobian, step, 0, 2 * buses)
-            for bus in range(buses):
-                turn_rad = step[position[2 * bus]]
-                v[bus] *= (1 + step[position[2 * bus + 1]]) * complex(np.cos(turn_rad), np.sin(turn_rad))
+            solve_step(pattern, jacobian, step, scratch)
+            take_step(position, step, 1.0, v)

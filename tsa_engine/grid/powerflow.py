@@ -1,4 +1,4 @@
-"""The steady state of operating points. Reactive limits are reported, not enforced."""
+"""The steady state of operating points. Imported grids keep to reactive limits; built-in ones report them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from tsa_engine.grid.admittance import admittance_of, largest_island, sum_by_bus
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.newton import solve_voltages
 from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.grid.regulation import solve_regulated, voltage_parts_mva
 
 COLLAPSED_PU = 0.5  # Newton can also converge to a root on the lower half of the nose curve
 OVERLOAD_TOLERANCE = 0.1  # of a unit's maximum output
@@ -27,6 +28,7 @@ class PowerFlow(Batch):
     unit_s_mva: np.ndarray
     from_s_mva: np.ndarray  # into each branch at its `from` end
     to_s_mva: np.ndarray
+    load_s_mva: np.ndarray  # at the solved voltage
 
     @property
     def slack_mw(self) -> np.ndarray:
@@ -35,31 +37,24 @@ class PowerFlow(Batch):
 
 def solve_power_flow(grid: Grid, points: OperatingPoints) -> PowerFlow:
     """Solve each point on its own: a point's result does not depend on the others in its batch."""
-    units, matrix, each = grid.units, admittance_of(grid), np.arange(len(points))
+    units, each = grid.units, np.arange(len(points))
     live = largest_island(grid, points.branch_on)
-    load_mva = sum_by_bus(grid, grid.loads.bus, points.load_p_mw + 1j * points.load_q_mvar)
+    load_s_mva = points.load_p_mw + 1j * points.load_q_mvar
+    load_mva = sum_by_bus(grid, grid.loads.bus, load_s_mva)
     unit_mw = np.where(points.unit_on, points.unit_p_mw, 0.0)
-    running_mva = points.unit_on * units.base_mva
-    bus_running_mva = sum_by_bus(grid, units.bus, running_mva)
     machines = points.unit_on & ~units.is_wind
     # With the slack out of service, the machine with most room to rise takes its place.
     stand_in = np.where(machines, units.p_max_mw - unit_mw, -np.inf).argmax(axis=1)
     slack = np.where(machines[:, grid.slack], grid.slack, stand_in)
 
-    held = np.stack([~live, ~live | (bus_running_mva > 0)], axis=2)
-    held[each, units.bus[slack], 0] = True
-    vm_pu = live.astype(float)
-    point, unit = points.unit_on.nonzero()
-    vm_pu[point, units.bus[unit]] = points.unit_vm_pu[point, unit]
     scheduled_mva = sum_by_bus(grid, units.bus, unit_mw) - load_mva
-    v_pu, s_pu = solve_voltages(
-        grid, matrix.values_pu(points.branch_on), scheduled_mva / grid.base_mva, vm_pu, held
-    )
+    solve = solve_regulated if grid.is_imported else _solve_unlimited
+    v_pu, s_pu, unit_q_pu = solve(grid, points, scheduled_mva / grid.base_mva, live, slack)
 
     message = np.full(len(points), "", object)
     converged = np.isfinite(s_pu).all(axis=1) & ((abs(v_pu) > COLLAPSED_PU) | ~live).all(axis=1)
     message[~converged] = "The power flow does not converge: the grid cannot carry this load and dispatch."
-    stranded = ~live & ((load_mva != 0) | (bus_running_mva > 0))
+    stranded = ~live & ((load_mva != 0) | sum_by_bus(grid, units.bus, points.unit_on))
     for point in stranded.any(axis=1).nonzero()[0]:
         buses = ", ".join(map(str, grid.buses.number[stranded[point]]))
         message[point] = f"The outages split the grid: they cut off the load or generation at bus {buses}."
@@ -67,15 +62,35 @@ def solve_power_flow(grid: Grid, points: OperatingPoints) -> PowerFlow:
     solved = message == ""
     v_pu[~solved] = s_pu[~solved] = complex(np.nan, np.nan)
 
-    extra_mva = s_pu * grid.base_mva - scheduled_mva
-    unit_mw[each, slack] += extra_mva[each, units.bus[slack]].real
-    unit_mw[~solved] = np.nan
-    # Units on one bus share its reactive output in proportion to their ratings.
-    share = running_mva / np.maximum(bus_running_mva[:, units.bus], 1e-9)
-    unit_s_mva = unit_mw + 1j * share * extra_mva.imag[:, units.bus]
-    return PowerFlow(
-        solved, message, slack, v_pu, unit_s_mva, *branch_flows_mva(grid, v_pu, points.branch_on)
-    )
+    if grid.loads.current_mva.any() or grid.loads.impedance_mva.any():
+        vm_pu, (current_mva, impedance_mva) = abs(v_pu[:, grid.loads.bus]), voltage_parts_mva(grid, points)
+        more_mva = (vm_pu - 1) * (current_mva + (vm_pu + 1) * impedance_mva)
+        load_s_mva += more_mva
+        scheduled_mva -= sum_by_bus(grid, grid.loads.bus, more_mva)
+    at_slack = each, units.bus[slack]
+    unit_mw[each, slack] += (s_pu[at_slack] * grid.base_mva - scheduled_mva[at_slack]).real
+    unit_s_mva = unit_mw + 1j * grid.base_mva * unit_q_pu
+    unit_s_mva[~solved] = load_s_mva[~solved] = complex(np.nan, np.nan)
+    flows_mva = branch_flows_mva(grid, v_pu, points.branch_on)
+    return PowerFlow(solved, message, slack, v_pu, unit_s_mva, *flows_mva, load_s_mva)
+
+
+def _solve_unlimited(
+    grid: Grid, points: OperatingPoints, scheduled_pu: np.ndarray, live: np.ndarray, slack: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `solve_regulated`, where every running unit holds its own bus's voltage whatever that takes."""
+    units = grid.units
+    weight = points.unit_on * units.q_weight
+    bus_weight = sum_by_bus(grid, units.bus, weight)
+    held = np.stack([~live, ~live | (bus_weight > 0)], axis=2)
+    held[np.arange(len(points)), units.bus[slack], 0] = True
+    vm_pu = live.astype(float)
+    point, unit = points.unit_on.nonzero()
+    vm_pu[point, units.bus[unit]] = points.unit_vm_pu[point, unit]
+    y_pu = admittance_of(grid).values_pu(points.branch_on)
+    v_pu, s_pu = solve_voltages(grid, y_pu, scheduled_pu, vm_pu, held)
+    share = weight / np.maximum(bus_weight[:, units.bus], 1e-9)
+    return v_pu, s_pu, share * (s_pu.imag - scheduled_pu.imag)[:, units.bus]
 
 
 def branch_flows_mva(grid: Grid, v_pu: np.ndarray, branch_on: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

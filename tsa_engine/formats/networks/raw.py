@@ -1,0 +1,144 @@
+"""PSS/E power flow data (RAW), versions 30 to 35."""
+
+from __future__ import annotations
+
+import cmath
+import math
+
+from tsa_engine.errors import Approximation
+from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, Unit, listed
+from tsa_engine.formats.networks.raw_devices import DEVICE_READERS, split_buses
+from tsa_engine.formats.networks.raw_records import RawText, Record, section_names
+from tsa_engine.formats.networks.raw_transformers import add_transformer, read_correction, read_transformer
+
+_LOAD_BUS, _SWING, _ISOLATED = 1, 3, 4
+
+
+def parse_raw(content: str, name: str) -> Case:
+    text = RawText(content, name)
+    case = Case(
+        f"PSS/E RAW {text.version}",
+        text.header.number("SBASE", 100.0),
+        text.header.number("BASFRQ") or None,
+        next(filter(None, text.titles), ""),
+    )
+    if case.base_mva < 1e-3:
+        raise text.header.bad("SBASE", "positive")
+    if len(text.titles) < 2:
+        case.notes.append("The file lacks one or both of its title lines. The data were read from there on.")
+    kinds: dict[int, int] = {}
+    transformers, corrections, split, switched = [], {}, [], 0
+    sections = section_names(text.version)
+    for position, section in enumerate(sections):
+        for record in text.section(section, may_be_absent=position > sections.index("transformer")):
+            if section == "bus":
+                kinds[record.bus()] = _add_bus(case, record)
+            elif section == "load":
+                _add_load(case, record)
+            elif section in ("fixed shunt", "switched shunt") and record.in_service:
+                y_mva = record.pair("GL", "BL" if section == "fixed shunt" else "BINIT")
+                case.shunts.append(Shunt(record.where, record.bus(), y_mva / case.base_mva))
+                switched += section == "switched shunt"
+            elif section == "generator":
+                case.units.append(_unit(record, kinds, case.base_mva))
+            elif section in ("branch", "switching device"):
+                case.branches.append(_branch(record))
+            elif section == "transformer":
+                transformers.append(read_transformer(text, record))
+            elif section == "impedance correction":
+                corrections[record.whole(0)] = read_correction(text, record)
+            elif section == "substation":
+                split += split_buses(text)
+            elif section in DEVICE_READERS and (device := DEVICE_READERS[section](text, record)):
+                case.devices.append(device)
+    buses = {bus.number: bus for bus in case.buses}
+    for transformer in transformers:
+        add_transformer(case, transformer, buses, corrections)
+    if switched:
+        case.notes.append(f"Switched shunts stay at their stored settings ({switched:,}).")
+    if split:
+        case.approximations.append(
+            Approximation(
+                f"Open switches inside substations split these buses: {listed(split)}.",
+                "Each is taken as one bus.",
+            )
+        )
+    return case
+
+
+def _add_bus(case: Case, record: Record) -> int:
+    """Returns the bus's type code."""
+    kind = record.whole("IDE", _LOAD_BUS, range(1, 5))
+    bus = Bus(
+        record.where,
+        record.bus(),
+        record.text("NAME"),
+        record.number("BASKV"),
+        record.whole("AREA", 1),
+        cmath.rect(record.number("VM", 1.0), math.radians(record.number("VA"))),
+        record.number("NVLO", 0.9),
+        record.number("NVHI", 1.1),
+        is_swing=kind == _SWING,
+        in_service=kind != _ISOLATED,
+    )
+    case.buses.append(bus)
+    if y_mva := record.pair("GL", "BL"):
+        case.shunts.append(Shunt(record.where, bus.number, y_mva / case.base_mva))
+    return kind
+
+
+def _add_load(case: Case, record: Record) -> None:
+    if not record.in_service:
+        return
+    where, bus = record.where, record.bus()
+    impedance_mva = record.pair("YP", "YQ").conjugate()  # YQ is negative for an inductive load
+    case.loads.append(Load(where, bus, record.pair("PL", "QL"), record.pair("IP", "IQ"), impedance_mva))
+    if record.whole("DGENF") and (fed_mva := record.pair("DGENP", "DGENQ")):
+        name = f"{bus}/{record.text('ID', '1')}"
+        case.devices.append(Device(where, "distributed generators", name, [(bus, -fed_mva)], is_exact=True))
+
+
+def _unit(record: Record, kinds: dict[int, int], base_mva: float) -> Unit:
+    bus, remote = record.bus(), record.whole("IREG")
+    unit = Unit(
+        record.where,
+        bus,
+        record.text("ID", "1"),
+        record.number("PG"),
+        record.number("QG"),
+        None if kinds.get(bus) == _LOAD_BUS else record.number("VS", 1.0),
+        record.number("MBASE") or base_mva,
+        record.number("QB", -9999.0),
+        record.number("QT", 9999.0),
+        record.number("PB", -9999.0),
+        record.number("PT", 9999.0),
+        record.in_service,
+        complex(record.number("ZR"), record.number("ZX", 1.0)),
+        remote if remote and kinds.get(remote) not in (_SWING, _ISOLATED) else None,
+        record.number("RMPCT", 100.0),
+        record.pair("RT", "XT"),
+        record.number("GTAP") or 1.0,
+    )
+    mode = record.whole("WMOD")
+    if mode in (2, 3):  # a power factor gives the reactive limits, or the output itself
+        factor = record.number("WPF", 1.0)
+        if not 0.01 <= abs(factor) <= 1:
+            raise record.bad("WPF", "a power factor")
+        q_mvar = unit.p_mw * math.sqrt(1 - factor * factor) / factor
+        unit.q_min_mvar, unit.q_max_mvar = (-abs(q_mvar), abs(q_mvar)) if mode == 2 else (q_mvar, q_mvar)
+    return unit
+
+
+def _branch(record: Record) -> Branch:
+    return Branch(
+        record.where,
+        record.bus(),
+        record.bus("J"),
+        record.text("CKT", "1"),
+        complex(record.number("R"), record.number("X", None)),
+        record.number("B"),
+        rating_mva=record.number("RATE"),
+        in_service=record.whole("STAT", 1, range(3)) != 0,  # 2 is a breaker that is stuck closed
+        from_shunt_pu=record.pair("GI", "BI"),
+        to_shunt_pu=record.pair("GJ", "BJ"),
+    )
