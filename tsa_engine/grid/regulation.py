@@ -118,7 +118,13 @@ def _structure(grid: Grid) -> tuple[Pattern, np.ndarray, np.ndarray, _Groups]:
 
 @inlined
 def _share_out(
-    groups: _Groups, group: int, total: float, low: np.ndarray, high: np.ndarray, q: np.ndarray, part: np.ndarray
+    groups: _Groups,
+    group: int,
+    total: float,
+    low: np.ndarray,
+    high: np.ndarray,
+    q: np.ndarray,
+    part: np.ndarray,
 ) -> None:
     """Give each unit its output `q`, and its `part` in a further change. Past the limits all go on together."""
     first, stop = groups.start[group], groups.start[group + 1]

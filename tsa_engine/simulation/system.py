@@ -101,7 +101,7 @@ class DynamicSystem:
             for name in unit.kind.states:
                 beyond_limit[:, index] |= abs(after[name] - values[name]) + abs(after[f"d_{name}"]) > 1e-6
 
-        load_mva = sum_by_bus(grid, grid.loads.bus, points.load_p_mw + 1j * points.load_q_mvar)
+        load_mva = sum_by_bus(grid, grid.loads.bus, flow.load_s_mva)
         y_pu = admittance_of(grid).values_pu(points.branch_on)
         y_pu[:, : load_mva.shape[1]] += (
             load_mva.conj() / grid.base_mva / np.where(load_mva != 0, abs(flow.v_pu), 1.0) ** 2

@@ -68,7 +68,9 @@ def _places(numbers: Sequence[int], position: dict[int, int]) -> np.ndarray:
 
 def _buses(case: Case, position: dict[int, int], stored_pu: np.ndarray) -> Buses:
     shunt_pu = np.zeros(len(position), complex)
-    np.add.at(shunt_pu, _places([s.bus for s in case.shunts], position), _column(case.shunts, "y_pu", complex))
+    np.add.at(
+        shunt_pu, _places([s.bus for s in case.shunts], position), _column(case.shunts, "y_pu", complex)
+    )
     low_pu, high_pu = _column(case.buses, "vm_min_pu", float), _column(case.buses, "vm_max_pu", float)
     known = (low_pu < high_pu) & np.isfinite(low_pu + high_pu)
     return Buses(

@@ -59,7 +59,9 @@ def _problems(case: Case) -> Iterator[str]:
     first = case.buses[0].number
     for where, buses, values in rows:
         for number in set(buses) - numbers:
-            cause = " Is a title line missing above the first bus?" * (number < first and "RAW" in case.format)
+            cause = " Is a title line missing above the first bus?" * (
+                number < first and "RAW" in case.format
+            )
             yield f"{where} names bus {number}, which the file lacks.{cause}"
         if not _ordinary(*values):
             yield f"{where}: a value is missing, or is no ordinary number."

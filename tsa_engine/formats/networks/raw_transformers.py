@@ -102,7 +102,9 @@ def _ratio(head: Record, winding: Record, bus: Bus) -> complex:
     code = head.whole("CW", 1, range(1, 4))
     if code == 2:
         if bus.base_kv <= 0:
-            raise InputError(f"{winding.where}: the ratio is in kV, but bus {bus.number} has no base voltage.")
+            raise InputError(
+                f"{winding.where}: the ratio is in kV, but bus {bus.number} has no base voltage."
+            )
         ratio = winding.number("WINDV", bus.base_kv) / bus.base_kv
     else:
         ratio = winding.number("WINDV", 1.0) * (_nominal_pu(winding, bus) if code == 3 else 1.0)

@@ -76,7 +76,9 @@ def choose_slack(case: Case, name: str) -> Unit:
         raise InputError(f"{name} has no swing bus with a running unit, and no unit that holds a voltage.")
     slack = max(candidates, key=lambda unit: (abs(unit.p_mw), unit.base_mva))
     if not on_swing:
-        case.notes.append(f"No swing bus has a running unit, so the largest, at bus {slack.bus}, is the slack.")
+        case.notes.append(
+            f"No swing bus has a running unit, so the largest, at bus {slack.bus}, is the slack."
+        )
     elif others := sorted({unit.bus for unit in on_swing} - {slack.bus}):
         case.notes.append(
             f"Bus {slack.bus} is the slack. The other swing buses keep their stored output: {listed(others)}."
