@@ -10,20 +10,8 @@ from dash import dcc, html
 
 from components.cards import fact, icon
 from components.verdicts import REASON_WORDS, milliseconds, verdict_badge
+from tsa_engine.assessment.headlines import HEADLINES
 
-_HEADLINES = {
-    ("secure", ""): "The grid would survive every fault in the list.",
-    ("insecure", "angle"): "A fault would pull machines out of step before the protection clears it.",
-    ("insecure", "undamped"): "After a fault, the machines would keep swinging instead of settling.",
-    ("insecure", "voltage"): "After a fault, a load's voltage would not recover.",
-    ("marginal", "angle"): "The protection would clear a fault only just in time.",
-    ("marginal", "islanding"): "With these outages, a fault would cut off part of the grid.",
-    ("uncertain", "numerical"): "A simulation failed, so this point is not known to be secure.",
-    ("uncertain", "limits"): "The units cannot run like this, so no fault was simulated.",
-    ("uncertain", ""): "No fault was simulated.",
-    ("no_solution", ""): "This point has no steady state, so no fault was simulated.",
-    ("invalid", ""): "This row could not be read, so it has no verdict.",
-}
 _VIOLATION_KINDS = {
     "Overloads": ("Line", "Transformer"),
     "Voltages": ("Bus",),
@@ -47,7 +35,7 @@ def verdict_banner(
             [verdict_badge(verdict, large=True), html.Small(REASON_WORDS.get(reason))], className="sw-lead"
         ),
         html.Div(
-            [html.Strong(_HEADLINES[verdict, reason]), explain, html.Div([detail, swing])], className="sw-why"
+            [html.Strong(HEADLINES[verdict, reason]), explain, html.Div([detail, swing])], className="sw-why"
         ),
     ]
     if math.isfinite(result["margin_s"]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +77,64 @@ CREATE TABLE tickets (
     UNIQUE (layout, history, time_ns, digest)
 );
 CREATE TABLE removed_demos (layout TEXT PRIMARY KEY);
+CREATE TABLE feeds (
+    grid TEXT PRIMARY KEY,
+    settings TEXT NOT NULL DEFAULT '{}',
+    columns TEXT NOT NULL DEFAULT '[]',
+    started_ns INTEGER,
+    shown INTEGER,
+    fingerprint TEXT,
+    unread INTEGER,
+    folder_problem TEXT NOT NULL DEFAULT ''
+);
+CREATE TABLE arrivals (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    layout TEXT NOT NULL,
+    time_ns INTEGER,
+    received_ns INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    problem TEXT NOT NULL,
+    batch_id INTEGER REFERENCES batches ON DELETE CASCADE,
+    row INTEGER,
+    waiting INTEGER NOT NULL,
+    UNIQUE (layout, time_ns, problem)
+);
+CREATE INDEX arrivals_waiting ON arrivals (batch_id, time_ns) WHERE waiting;
+CREATE INDEX arrivals_unread ON arrivals (layout, id) WHERE problem != '';
+CREATE TABLE watched_files (grid TEXT, path TEXT, state TEXT NOT NULL, PRIMARY KEY (grid, path));
+CREATE TABLE alarms (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    grid TEXT NOT NULL,
+    source TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    message TEXT NOT NULL,
+    point_id TEXT,
+    raised_ns INTEGER NOT NULL,
+    sections INTEGER NOT NULL,
+    calm INTEGER NOT NULL DEFAULT 0,
+    cleared_ns INTEGER,
+    cleared_by TEXT NOT NULL DEFAULT '',
+    acknowledged_ns INTEGER,
+    operator TEXT NOT NULL DEFAULT '',
+    note TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX alarms_by_grid ON alarms (grid, source, id);
+CREATE INDEX alarms_open ON alarms (source, grid) WHERE cleared_ns IS NULL OR acknowledged_ns IS NULL;
+CREATE TABLE replays (
+    layout TEXT PRIMARY KEY,
+    batch_id INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+    time_ns INTEGER NOT NULL,
+    fingerprint TEXT,
+    playing INTEGER NOT NULL,
+    speed REAL NOT NULL,
+    moved_ns INTEGER NOT NULL
+);
+CREATE TABLE forecasts (
+    layout TEXT PRIMARY KEY,
+    batch_id INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+    times BLOB NOT NULL
+);
 CREATE TABLE drafts (
     id TEXT PRIMARY KEY,
     layout TEXT NOT NULL,
@@ -106,6 +164,8 @@ CREATE TABLE jobs (
 class Database:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "workspace.sqlite"
+        self._idle: list[sqlite3.Connection] = []
+        self._kept = 0
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / "workspace.lock"), self._connect() as connection:
@@ -137,9 +197,21 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
+    def keep_connections(self) -> None:
+        """For a server: opening one costs more than most queries, and closing the last rewrites the file."""
+        self._kept = 8
+
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as connection:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
             connection.row_factory = sqlite3.Row
+        with ExitStack() as cleanup:
+            cleanup.callback(connection.close)
             connection.execute("PRAGMA foreign_keys = ON")
             yield connection
+            if len(self._idle) < self._kept:
+                cleanup.pop_all()
+                self._idle.append(connection)

@@ -108,6 +108,22 @@ class History:
 
     def add(self, kind: str, times: np.ndarray, points: OperatingPoints, names: list[str]) -> Imported:
         """Store, all or none, the sections at times that have none. No stored section is ever changed."""
+        batch = self.opened(kind)
+        with self._database.transaction() as connection:
+            rows, is_new, same = self.store(connection, batch, times, points, names)
+        in_file = np.isin(rows, rows[is_new])
+        refused = [
+            f"{time_text(times[row])}: "
+            + ("an earlier row gives" if in_file[row] else "the history already has")
+            + " a different section at this time, which is kept."
+            for row in sorted(np.flatnonzero(~same), key=lambda row: times[row])
+        ]
+        return Imported(int(is_new.sum()), int((same & ~is_new).sum()), refused)
+
+    def opened(self, kind: str) -> HistoryBatch:
+        """The history's batch, made if there is none."""
+        if batch := self.workspace.batches.history(self.grid, kind):
+            return batch
         self._database.query(
             "INSERT INTO batches (grid, layout, kind, name, size, digest, folder, columns, created_at) "
             "VALUES (?, ?, ?, ?, 0, ?, ?, '{}', ?) ON CONFLICT DO NOTHING",
@@ -117,32 +133,35 @@ class History:
         batch = self.workspace.batches.history(self.grid, kind)
         assert batch
         batch.folder.mkdir(exist_ok=True)  # for its model estimates
+        return batch
+
+    def store(
+        self,
+        connection: sqlite3.Connection,
+        batch: HistoryBatch,
+        times: np.ndarray,
+        points: OperatingPoints,
+        names: list[str],
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`add`, within a transaction. For each section: the row at its time, is it new, is it the same."""
         stamps, blobs = times.astype("datetime64[ns]").astype(np.int64).tolist(), batch.pack(points)
-        with self._database.transaction() as connection:
-            query = f"SELECT time_ns, point FROM sections WHERE batch_id = ? AND time_ns {_IN_LIST}"
-            held = dict(connection.execute(query, (batch.id, json.dumps(stamps))))
-            new, again = [], []
-            for row in np.argsort(stamps, kind="stable").tolist():
-                if stamps[row] in held:
-                    again.append(row)
-                else:
-                    new.append(row)
-                    held[stamps[row]] = blobs[row]
-            (size,) = connection.execute("SELECT size FROM batches WHERE id = ?", [batch.id]).fetchone()
-            connection.executemany(
-                "INSERT INTO sections VALUES (?, ?, ?, ?, ?)",
-                ((batch.id, size + k, stamps[row], names[row], blobs[row]) for k, row in enumerate(new)),
-            )
-            connection.execute("UPDATE batches SET size = ? WHERE id = ?", (size + len(new), batch.id))
-        same = _same(points[again], batch.unpack([held[stamps[row]] for row in again]))
-        in_file = {stamps[row] for row in new}
-        refused = [
-            f"{time_text(times[row])}: "
-            + ("an earlier row gives" if stamps[row] in in_file else "the history already has")
-            + " a different section at this time, which is kept."
-            for row in np.array(again, int)[~same]
-        ]
-        return Imported(len(new), int(same.sum()), refused)
+        query = f"SELECT time_ns, row, point FROM sections WHERE batch_id = ? AND time_ns {_IN_LIST}"
+        held = {stamp: rest for stamp, *rest in connection.execute(query, (batch.id, json.dumps(stamps)))}
+        (size,) = connection.execute("SELECT size FROM batches WHERE id = ?", [batch.id]).fetchone()
+        new: list[int] = []
+        for row in np.argsort(stamps, kind="stable").tolist():
+            if stamps[row] not in held:
+                held[stamps[row]] = [size + len(new), blobs[row]]
+                new.append(row)
+        connection.executemany(
+            "INSERT INTO sections VALUES (?, ?, ?, ?, ?)",
+            ((batch.id, size + k, stamps[row], names[row], blobs[row]) for k, row in enumerate(new)),
+        )
+        connection.execute("UPDATE batches SET size = ? WHERE id = ?", (size + len(new), batch.id))
+        is_new = np.isin(np.arange(len(stamps)), new)
+        same, again = is_new.copy(), np.flatnonzero(~is_new)
+        same[again] = _same(points[again], batch.unpack([held[stamps[row]][1] for row in again]))
+        return np.array([held[stamp][0] for stamp in stamps], int), is_new, same
 
     def import_sections(self, source: bytes | Path | str, name: str | None = None) -> Imported:
         """Add a scenario table with a `time` column to the user's own history. Verdicts come later."""
@@ -198,7 +217,10 @@ class History:
         if (batch := self.batch("own")) and not (
             (job := self.workspace.assessment(batch)) and job.state != "done"
         ):
-            query = "SELECT count(*) FROM verdicts WHERE batch_id = ? AND fingerprint = ?"
+            query = (
+                "SELECT (SELECT count(*) FROM verdicts WHERE batch_id = ?1 AND fingerprint = ?2) + "
+                "(SELECT count(*) FROM arrivals WHERE batch_id = ?1 AND waiting)"
+            )
             if self._database.query(query, batch.id, self.study.fingerprint)[0][0] < batch.size:
                 self.workspace.assess(batch)
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tsa_engine.assessment.estimates import is_estimate
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
-from tsa_engine.workspace.batches import StoredBatch
+from tsa_engine.workspace.batches import HistoryBatch, StoredBatch
 from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.estimates import estimate_files
 
@@ -61,9 +61,11 @@ class Verdicts:
             )
 
     def missing(self, batch: StoredBatch, fingerprint: str) -> np.ndarray:
-        """The rows that have no verdict, in order."""
+        """The rows that have no verdict, in order, less those that the live feed is about to assess."""
         stored = self._database.query(
-            "SELECT row FROM verdicts WHERE batch_id = ? AND fingerprint = ?", batch.id, fingerprint
+            "SELECT row FROM verdicts WHERE batch_id = ?1 AND fingerprint = ?2 "
+            "UNION ALL SELECT row FROM arrivals WHERE batch_id = ?1 AND waiting",
+            *(batch.id, fingerprint),
         )
         return np.setdiff1d(np.arange(batch.size), [row for (row,) in stored])
 
@@ -73,12 +75,15 @@ class Verdicts:
         With `estimates`, a row that is still pending shows the model's estimate, if it has one.
         """
         with self._guard:
-            view = self._view(batch, fingerprint, estimates)
+            view = self._view(batch.folder, fingerprint, estimates)
             arrivals = self._database.query(
                 f"SELECT arrival, row, {', '.join(RESULT_COLUMNS)} FROM verdicts "
-                "WHERE batch_id = ? AND fingerprint = ? AND arrival > ? AND +row < ? ORDER BY arrival",
-                *(batch.id, fingerprint, view.last_arrival, batch.size),  # a history may have grown since
+                "WHERE batch_id = ? AND fingerprint = ? AND arrival > ? ORDER BY arrival",
+                *(batch.id, fingerprint, view.last_arrival),
             )
+            # Read after the verdicts, since a history may have grown past `batch`.
+            if not len(view.labels) or isinstance(batch, HistoryBatch):
+                view.extend(self._labels(batch, len(view.labels)))
             if arrivals:
                 order, rows, *columns = zip(*arrivals, strict=True)
                 view.last_arrival = order[-1]
@@ -86,19 +91,33 @@ class Verdicts:
                     view.columns[name][list(rows)] = values
             if estimates:
                 view.fill_pending(estimate_files(batch, fingerprint))
-            return view.labels.assign(**view.columns)
+            return view.labels.assign(**view.columns).iloc[: batch.size]
+
+    def _labels(self, batch: StoredBatch, start: int) -> pd.DataFrame:
+        if not isinstance(batch, HistoryBatch):
+            return batch.labels()
+        query = "SELECT name, time_ns FROM sections WHERE batch_id = ? AND row >= ? ORDER BY row"
+        rows = self._database.query(query, batch.id, start)
+        times = np.array([time_ns for _, time_ns in rows], "datetime64[ns]")
+        return pd.DataFrame({"scenario": np.array([name for name, _ in rows], object), "time": times})
 
 
 class _View:
-    def __init__(self, batch: StoredBatch, _fingerprint: str, _estimates: bool) -> None:
-        self.labels = batch.labels()
+    def __init__(self, _folder: Path, _fingerprint: str, _estimates: bool) -> None:
+        self.labels = pd.DataFrame()
         self.last_arrival = 0
-        self.columns = {
-            name: np.full(batch.size, np.nan) if name in _NUMBERS else np.full(batch.size, "", object)
-            for name in RESULT_COLUMNS
-        }
-        self.columns["verdict"][:] = PENDING
+        self.columns = {name: np.empty(0, float if name in _NUMBERS else object) for name in RESULT_COLUMNS}
         self._read: set[Path] = set()
+
+    def extend(self, labels: pd.DataFrame) -> None:
+        """Append rows that have no verdict yet."""
+        if not len(self.labels):
+            self.labels = labels
+        elif len(labels):
+            self.labels = pd.concat([self.labels, labels], ignore_index=True)
+        for name, values in self.columns.items():
+            blank = np.nan if name in _NUMBERS else PENDING if name == "verdict" else ""
+            self.columns[name] = np.concatenate([values, np.full(len(labels), blank, values.dtype)])
 
     def fill_pending(self, files: list[Path]) -> None:
         for path in set(files) - self._read:

@@ -1,0 +1,1 @@
+"""The control room: the feed and its replay, alarms, look-ahead and the shift report."""
