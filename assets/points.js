@@ -23,7 +23,7 @@
 
   async function ask(url, options) {
     const response = await fetch(url, options);
-    if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}.`);
+    if (!response.ok) throw new Error(await failureOf(response));
     return response;
   }
 

@@ -18,7 +18,7 @@
       const url = `${sendTo}?${new URLSearchParams({ name: file.name })}`;
       const headers = { "Content-Type": "application/octet-stream" };
       const response = await fetch(url, { method: "POST", body: file, headers });
-      if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}.`);
+      if (!response.ok) throw new Error(await failureOf(response));
       tell(await response.json());
     } catch (error) {
       refuse(`Reading ${file.name} failed: ${error.message}`);

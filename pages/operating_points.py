@@ -161,8 +161,10 @@ def follow_batch(_ticks: int, _event: Any, batch_id: int, seen: str | None, chos
         batch = workspace.batches.get(selection.grid, batch_id)
         job = workspace.assessment(batch)
         results = workspace.results(selection.study, batch_id, estimates=True)
-    except InputError:  # just deleted; the list is about to move on
-        raise PreventUpdate from None
+    except InputError:
+        if batch_id in [batch.id for batch in workspace.batches.of(selection.grid)]:
+            raise
+        raise PreventUpdate from None  # just deleted; the list is about to move on
     # The job alone does not tell: a chunk that is under way is still stored after a cancel.
     arrived = results["decided_by"].value_counts().to_dict()
     if (now := repr((batch_id, job, selection.study.fingerprint, arrived))) == seen:

@@ -83,7 +83,7 @@ def test_a_mapped_fault_runs_again_with_the_same_outcome(explained_workspace):
         assert run.outcome == case.label
 
 
-def test_an_interrupted_job_carries_on_and_a_damaged_map_is_dropped(explained_workspace):
+def test_an_interrupted_job_carries_on_and_a_damaged_map_is_drawn_again(explained_workspace):
     maps = maps_of(explained_workspace, "catboost", 60)
     maps.draw()
     whole = maps.drawn()
@@ -92,8 +92,9 @@ def test_an_interrupted_job_carries_on_and_a_damaged_map_is_dropped(explained_wo
     maps.draw()
     assert maps.drawn().maps["channels"].places == pytest.approx(whole.maps["channels"].places)
     (maps.folder / "inputs.safetensors").write_bytes(b"cut short")
-    assert maps.drawn() is None
-    assert not maps.folder.exists()
+    assert "inputs" not in maps.drawn().maps
+    maps.draw()
+    assert maps.drawn().complete
 
 
 def test_a_historys_labels_follow_the_simulator_and_its_growth_asks_for_a_new_map(workspace):

@@ -74,7 +74,9 @@ def test_a_failure_keeps_its_text(workspace, reaches):
     workspace.jobs.submit(fail, expected=False)
 
     assert reaches("failed", fail, expected=True).message == "Bus 99 is unknown."
-    assert reaches("failed", fail, expected=False).message == "KeyError: 'oops'"
+    assert reaches("failed", fail, expected=False).message.startswith(
+        "Swingwatch met an unexpected error (KeyError: 'oops')"
+    )
 
 
 def test_a_dead_worker_fails_its_job_and_is_replaced(workspace, until, reaches):

@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
-import shutil
 import sqlite3
 import uuid
+import zlib
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,12 +19,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 
 from tsa_engine.errors import InputError
+from tsa_engine.files import DamagedError, discard, is_sound, partial_folder, seal_folder
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.workspace.database import Database
+from tsa_engine.workspace.listing import listed
 
 Kind = Literal["uploaded", "generated", "edited", "own", "demo"]
 HISTORIES = ("own", "demo")
@@ -47,11 +47,11 @@ class StoredBatch:
 
     def labels(self) -> pd.DataFrame:
         """Each row's `scenario`, its `time` if there is one, and the columns that passed through."""
-        return pd.read_parquet(self.folder / "labels.parquet")
+        return pd.read_parquet(self._file("labels.parquet"))
 
     def problems(self) -> np.ndarray:
         """For each row, why it is invalid, or ""."""
-        return pq.read_table(self.folder / "points.parquet", columns=["problem"])["problem"].to_numpy()
+        return pq.read_table(self._file("points.parquet"), columns=["problem"])["problem"].to_numpy()
 
     def points(self, start: int, stop: int) -> OperatingPoints:
         table = self._read("points", start, stop)
@@ -76,15 +76,29 @@ class StoredBatch:
 
     def given(self) -> pd.DataFrame:
         """The quantities that an uploaded file gave."""
-        return pd.read_parquet(self.folder / "given.parquet")
+        return pd.read_parquet(self._file("given.parquet"))
 
     def original(self) -> bytes:
         """The uploaded file, byte for byte."""
-        return (self.folder / "original").read_bytes()
+        return self._file("original").read_bytes()
+
+    def is_sound(self) -> bool:
+        """Whether all its files are as they were written."""
+        uploaded = ("given.parquet", "original") if self.kind == "uploaded" else ()
+        return all(is_sound(self.folder / name) for name in ("points.parquet", "labels.parquet", *uploaded))
+
+    def _file(self, name: str) -> Path:
+        if not is_sound(self.folder / name):
+            again = "Upload the file again" if self.kind == "uploaded" else "Make it again"
+            raise DamagedError(
+                f"The stored copy of “{self.name}” is damaged or gone. {again} on the Operating points page, "
+                "which replaces it."
+            )
+        return self.folder / name
 
     def _read(self, name: str, start: int, stop: int) -> pa.Table:
         groups = range(start // _GROUP_ROWS, (stop - 1) // _GROUP_ROWS + 1)
-        with pq.ParquetFile(self.folder / f"{name}.parquet") as file:
+        with pq.ParquetFile(self._file(f"{name}.parquet")) as file:
             return file.read_row_groups(groups, use_threads=False).slice(start % _GROUP_ROWS, stop - start)
 
 
@@ -122,14 +136,19 @@ class HistoryBatch(StoredBatch):
         return _times(self._rows("time_ns", start, stop))
 
     def unpack(self, blobs: list[bytes]) -> OperatingPoints:
-        records = np.frombuffer(b"".join(blobs), self.record)
+        if any(blob != _with_checksum(blob[:-4]) for blob in blobs):
+            raise DamagedError(
+                f"A section of “{self.name}” is damaged. Restore the workspace from a backup, or remove this "
+                "history and import it again; its tickets stay."
+            )
+        records = np.frombuffer(b"".join(blob[:-4] for blob in blobs), self.record)
         return OperatingPoints(*(records[part.name].copy() for part in fields(OperatingPoints)))
 
     def pack(self, points: OperatingPoints) -> list[bytes]:
         records = np.empty(len(points), self.record)
         for part in fields(points):
             records[part.name] = getattr(points, part.name)
-        return [record.tobytes() for record in records]
+        return [_with_checksum(record.tobytes()) for record in records]
 
     def _rows(self, columns: str, start: int, stop: int) -> list[sqlite3.Row]:
         rows = self.database.query(
@@ -142,6 +161,11 @@ class HistoryBatch(StoredBatch):
         if not rows and self.size:
             raise InputError(f"{self.name} has just been removed.")
         return rows
+
+
+def _with_checksum(point: bytes) -> bytes:
+    """SQLite does not notice a changed byte within a value."""
+    return point + zlib.crc32(point).to_bytes(4, "little")
 
 
 def _times(rows: list[sqlite3.Row]) -> np.ndarray:
@@ -191,7 +215,8 @@ class Batches:
 
     def refuse_duplicate(self, grid: Grid, digest: str) -> None:
         for batch in self._select("layout = ? AND digest = ?", layout_of(grid), digest):
-            raise DuplicateBatchError(batch)
+            if batch.is_sound():
+                raise DuplicateBatchError(batch)
 
     def add(
         self,
@@ -207,34 +232,44 @@ class Batches:
         given: pd.DataFrame | None = None,
         original: bytes | None = None,
     ) -> StoredBatch:
-        """The batch exists from the moment its row does, and that is written after its files."""
+        """The batch exists from the moment its row does, and that is written after its files.
+
+        It replaces a damaged batch of the same content.
+        """
         table = pa.table({part.name: _lists(getattr(points, part.name)) for part in fields(points)})
         texts = [""] * len(points) if problems is None else problems
         table = table.append_column("problem", pa.array(texts, pa.string()))
-        folder = self._root / uuid.uuid4().hex
-        with FileLock(self._root.with_suffix(".lock")):
-            self.refuse_duplicate(grid, digest)
-            folder.mkdir()
+        folder_name = uuid.uuid4().hex
+        with partial_folder(self._root) as folder:
             pq.write_table(table, folder / "points.parquet", row_group_size=_GROUP_ROWS)
             labels.to_parquet(folder / "labels.parquet", index=False, row_group_size=_GROUP_ROWS)
             if given is not None:
                 given.to_parquet(folder / "given.parquet", index=False)
             if original is not None:
                 (folder / "original").write_bytes(original)
-            for path in folder.iterdir():
-                with path.open("r+b") as file:
-                    os.fsync(file)
-            (row,) = self._database.query(
-                "INSERT INTO batches (grid, layout, kind, name, size, digest, folder, columns, created_at) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                *(grid.name, layout_of(grid), kind, name, len(points), digest, folder.name),
-                *(json.dumps(columns or {}), datetime.now(UTC).isoformat()),
-            )
+            seal_folder(folder)
+            with listed(self._database, folder, folder_name) as connection:
+                self.refuse_duplicate(grid, digest)
+                damaged = connection.execute(
+                    "DELETE FROM batches WHERE layout = ? AND digest = ? RETURNING folder",
+                    (layout_of(grid), digest),
+                ).fetchall()
+                (row,) = connection.execute(
+                    "INSERT INTO batches "
+                    "(grid, layout, kind, name, size, digest, folder, columns, created_at) "
+                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                    (
+                        *(grid.name, layout_of(grid), kind, name, len(points), digest, folder_name),
+                        *(json.dumps(columns or {}), datetime.now(UTC).isoformat()),
+                    ),
+                ).fetchall()
+        for (old_name,) in damaged:
+            discard(self._root / old_name)
         return self.get(grid, row["id"])
 
     def delete(self, batch: StoredBatch) -> None:
         self._database.query("DELETE FROM batches WHERE id = ?", batch.id)
-        shutil.rmtree(batch.folder, ignore_errors=True)  # on Windows, a reader may still hold it
+        discard(batch.folder)
 
     def _as_history(self, grid: Grid, batch: StoredBatch) -> HistoryBatch:
         return HistoryBatch(**vars(batch), database=self._database, record=_record_type(grid))

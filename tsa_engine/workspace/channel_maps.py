@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tsa_engine.compiled import write_cached
 from tsa_engine.errors import InputError
+from tsa_engine.files import whole_file
 from tsa_engine.formats.channel_maps import ChannelMap, Source
 from tsa_engine.grid.network import Grid
 from tsa_engine.workspace.workspace import Workspace
@@ -21,7 +21,7 @@ def kept_map(workspace: Workspace, grid: Grid) -> dict[str, Source]:
     try:
         stored = json.loads(path.read_text("utf-8")) if path.exists() else {}
         return {column: Source(*source) for column, source in stored.items()}
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"The channel mapping in {path} is damaged. Delete it, and map again.") from error
 
 
@@ -29,7 +29,10 @@ def keep_map(workspace: Workspace, grid: Grid, columns: Collection[str], sources
     """Replace what is kept for these columns. Other recorders' columns stay as they are."""
     with FileLock(workspace.folder / "channels.lock"):
         others = {column: s for column, s in kept_map(workspace, grid).items() if column not in columns}
-        write_cached(_path(workspace, grid), json.dumps({**others, **sources}, indent=1))
+        path = _path(workspace, grid)
+        path.parent.mkdir(exist_ok=True)
+        with whole_file(path) as file:
+            file.write(json.dumps({**others, **sources}, indent=1).encode())
 
 
 def _path(workspace: Workspace, grid: Grid) -> Path:

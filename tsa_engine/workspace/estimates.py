@@ -12,8 +12,9 @@ import pandas as pd
 
 from tsa_engine.assessment.estimates import estimate, is_estimate
 from tsa_engine.errors import InputError
+from tsa_engine.files import is_sound, write_sealed
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
-from tsa_engine.formats.tables import write_table
+from tsa_engine.formats.tables import table_bytes
 from tsa_engine.simulation.study import Study
 from tsa_engine.training import tri_ssae
 from tsa_engine.workspace.batches import StoredBatch
@@ -26,8 +27,8 @@ _ROWS_A_FILE = 16_384
 
 
 def estimate_files(batch: StoredBatch, fingerprint: str) -> list[Path]:
-    """Each has `row`, `urgency` and the columns of a verdict."""
-    return [path for path in _paths(batch, fingerprint).values() if path.exists()]
+    """Each has `row`, `urgency` and the columns of a verdict. A damaged one is passed over."""
+    return [path for path in _paths(batch, fingerprint).values() if is_sound(path)]
 
 
 def screening_model(models: Models, study: Study) -> Screen | None:
@@ -46,12 +47,13 @@ def store_estimates(
     urgency = np.full(batch.size, np.inf)
     for start, path in _paths(batch, study.fingerprint).items():
         report(f"Estimating with the model, from row {start + 1:,}")
-        if not path.exists():
+        if not is_sound(path):
             stop = min(start + _ROWS_A_FILE, batch.size)
             rows = np.flatnonzero(readable[start:stop])
             table = estimate(study, screen, batch.points(start, stop)[rows]).assign(row=start + rows)
             # A row that the steady state settles costs no simulation: it stays pending, and goes first.
-            write_table(table.loc[is_estimate(table), ["row", "urgency", *RESULT_COLUMNS]], path)
+            table = table.loc[is_estimate(table), ["row", "urgency", *RESULT_COLUMNS]]
+            write_sealed(path, table_bytes(table, path.suffix))
         stored = pd.read_parquet(path, columns=["row", "urgency"])
         urgency[stored["row"]] = stored["urgency"]
     report("Estimates are shown; starting the simulator")

@@ -7,19 +7,18 @@ import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, fields
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyarrow.parquet import read_metadata
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from tsa_engine.compiled import thread_count
 from tsa_engine.datasets.base import Progress, quiet
 from tsa_engine.errors import InputError
+from tsa_engine.files import is_sound, write_sealed
 from tsa_engine.learning.contrast import separability
 from tsa_engine.learning.tsne import STEPS, Projection, TsneMap
 from tsa_engine.workspace.batches import digest_of
@@ -106,18 +105,12 @@ class FeatureMaps:
         return self._jobs.find(draw_maps_job, **asdict(self.spec))
 
     def drawn(self) -> Drawn | None:
-        """None until the cases are gathered. Damaged maps are thrown away, to be drawn again."""
-        if not (self.folder / _CARD).exists():
+        """None until the cases are gathered. What is damaged counts as not drawn yet."""
+        if not all(is_sound(self.folder / name) for name in (_CARD, _CASES, _TRAITS)):
             return None
-        try:
-            titles = json.loads((self.folder / _CARD).read_text("utf-8"))
-            maps = {key: _read_layer(self._path(key))[1] for key in titles if self._path(key).exists()}
-            cases = _read_frame(self.folder / _CASES)
-            read_metadata(self.folder / _TRAITS)
-        except (OSError, ValueError, KeyError, SafetensorError):
-            shutil.rmtree(self.folder, ignore_errors=True)
-            return None
-        return Drawn(titles, maps, self.source.current(cases))
+        titles = json.loads((self.folder / _CARD).read_text("utf-8"))
+        maps = {key: _read_layer(self._path(key))[1] for key in titles if is_sound(self._path(key))}
+        return Drawn(titles, maps, self.source.current(_read_frame(self.folder / _CASES)))
 
     def traits(self) -> pd.DataFrame:
         return _read_frame(self.folder / _TRAITS)
@@ -142,12 +135,12 @@ class FeatureMaps:
             raise InputError(f"A map needs at least {LEAST_CASES} cases, and there are {len(cases)}.")
         self.folder.mkdir(parents=True, exist_ok=True)
         self._forget_oldest()
-        _write(self.folder / _CASES, cases.to_parquet)
-        _write(self.folder / _TRAITS, gathered.traits.to_parquet)
-        _write(self.folder / _CARD, lambda path: path.write_text(json.dumps(titles), "utf-8"))
+        write_sealed(self.folder / _CASES, cases.to_parquet())
+        write_sealed(self.folder / _TRAITS, gathered.traits.to_parquet())
+        write_sealed(self.folder / _CARD, json.dumps(titles).encode())
 
         order = dict.fromkeys([opening_layer(titles), *titles])
-        missing = [key for key in order if not self._path(key).exists()]
+        missing = [key for key in order if not is_sound(self._path(key))]
         projections, vectors = _project(source, gathered.raw, missing, progress)
         steps = {key: 0 if key in missing else STEPS for key in titles}
         threads = max(thread_count() // max(len(missing), 1), 1)
@@ -163,7 +156,7 @@ class FeatureMaps:
 
             stepped(0)
             drawn = TsneMap.fit(vectors[key], cases.group.to_numpy(), unstable, threads, stepped)
-            _write(self._path(key), partial(save_file, vars(projections[key]) | vars(drawn)))
+            write_sealed(self._path(key), save(vars(projections[key]) | vars(drawn)))
             steps[key] = STEPS
 
         # Not the shared pool, where these long tasks would hold up an upload's verdicts.
@@ -195,11 +188,6 @@ def _project(
                 vectors[key] = np.empty((len(raw), projections[key].axes.shape[1]), np.float32)
             vectors[key][first::stride] = projections[key].transform(views[key])
     return projections, vectors
-
-
-def _write(path: Path, write: Callable[[Path], Any]) -> None:
-    write(draft := path.with_suffix(".partial"))
-    draft.replace(path)
 
 
 def _read_layer(path: Path) -> tuple[Projection, TsneMap]:

@@ -11,23 +11,28 @@ import logging
 import os
 import pkgutil
 import signal
+import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import psutil
 from filelock import FileLock
 from loky.backend import get_context
 
-from tsa_engine.errors import InputError
+from tsa_engine.failures import known_cause, plain_message
 from tsa_engine.workspace.database import Database
 
+T = TypeVar("T")
+
 _UNFINISHED = "state IN ('queued', 'running')"
+_RETRY_S = 1.0
 
 
 class Priority(IntEnum):
@@ -80,6 +85,7 @@ class Jobs:
         self._database = database
         self._workers: dict[Priority, _Worker] = {}
         self._guard = threading.Lock()
+        self._takes_over = False
 
     def submit(self, task: Task, **arguments: Any) -> Job:
         """Start a job, or start it again if it has ended. The arguments are stored as JSON."""
@@ -106,12 +112,14 @@ class Jobs:
         _end(self._database, job_id, "cancelled", "")
 
     def resume_unfinished(self) -> None:
-        for job in self.unfinished():
-            self._send(job.id, pkgutil.resolve_name(job.task).priority)
+        """Carry on with the unfinished jobs, and from now on with any that another process leaves behind."""
+        self._takes_over = True
+        self.unfinished()
 
     def stop_workers(self) -> None:
         """Stop at once, as at exit. Unfinished jobs wait for `resume_unfinished`."""
         with self._guard:
+            self._takes_over = False
             while self._workers:
                 _, worker = self._workers.popitem()
                 worker.process.terminate()
@@ -120,7 +128,24 @@ class Jobs:
     def _select(self, condition: str, *values: Any) -> list[Job]:
         self._bury_workers()
         rows = self._database.query(f"SELECT * FROM jobs WHERE {condition} ORDER BY id", *values)
-        return [Job(**row) for row in rows]
+        jobs = [Job(**row) for row in rows]
+        for job in jobs:
+            if self._takes_over and job.active:
+                self._stand_by(job)
+        return jobs
+
+    def _stand_by(self, job: Job) -> None:
+        """Have a worker wait for the job's lock, which falls free if the process that runs it dies."""
+        if any(job.id in worker.job_ids for worker in list(self._workers.values())):
+            return
+        try:
+            priority = pkgutil.resolve_name(job.task).priority
+        except (ImportError, AttributeError):
+            _end(
+                self._database, job.id, "failed", "Another release of Swingwatch began this. Start it again."
+            )
+        else:
+            self._send(job.id, priority)
 
     def _send(self, job_id: int, priority: Priority) -> None:
         with self._guard:
@@ -133,10 +158,13 @@ class Jobs:
         with self._guard:
             for priority, worker in list(self._workers.items()):
                 if not worker.process.is_alive():
-                    del self._workers[priority]
-                    text = f"The worker process stopped with exit code {worker.process.exitcode}."
+                    text = (
+                        f"The worker process stopped with exit code {worker.process.exitcode}, perhaps for "
+                        "lack of memory. What it had stored is kept."
+                    )
                     for job_id in worker.job_ids:
                         _end(self._database, job_id, "failed", text)
+                    del self._workers[priority]
 
 
 class _Worker:
@@ -192,31 +220,31 @@ def _run(database: Database, job_id: int) -> None:
 
     def end(state: str, message: str) -> None:
         # A job that was cancelled and submitted again meanwhile is `queued`, and belongs to the next thread.
-        database.query(
-            "UPDATE jobs SET state = ?, message = ? WHERE id = ? AND state = 'running'",
-            state,
-            message,
-            job_id,
-        )
+        statement = "UPDATE jobs SET state = ?, message = ? WHERE id = ? AND state = 'running'"
+        _once_there_is_room(lambda: database.query(statement, state, message, job_id))
 
     folder = database.path.parent
-    with FileLock(folder / "jobs" / f"{job_id}.lock"):
-        claimed = database.query(
-            f"UPDATE jobs SET state = 'running' WHERE id = ? AND {_UNFINISHED} RETURNING task, arguments",
-            job_id,
-        )
-        for name, arguments in claimed:
+    with _once_there_is_room(FileLock(folder / "jobs" / f"{job_id}.lock").acquire):
+        claim = f"UPDATE jobs SET state = 'running' WHERE id = ? AND {_UNFINISHED} RETURNING task, arguments"
+        for name, arguments in _once_there_is_room(lambda: database.query(claim, job_id)):
             try:
                 pkgutil.resolve_name(name).run(folder, progress, **json.loads(arguments))
             except _CancelledError:
                 pass
-            except InputError as error:
-                end("failed", str(error))
             except Exception as error:
-                logging.getLogger(__name__).exception("Job %d failed", job_id)
-                end("failed", f"{type(error).__name__}: {error}")
+                if known_cause(error) is None:
+                    logging.getLogger(__name__).exception("Job %d failed", job_id)
+                end("failed", plain_message(error))
             else:
                 end("done", "")
+
+
+def _once_there_is_room(write: Callable[[], T]) -> T:
+    """A job whose start or end a full disk kept from the record would seem to run for ever."""
+    while True:
+        with suppress(sqlite3.OperationalError, OSError):
+            return write()
+        time.sleep(_RETRY_S)
 
 
 def _end(database: Database, job_id: int, state: str, message: str) -> None:

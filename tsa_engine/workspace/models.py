@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-import os
-import tempfile
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,10 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from tsa_engine.errors import InputError
+from tsa_engine.files import DamagedError, is_sound, is_sound_folder, partial_folder, seal_folder
 from tsa_engine.training import Trained
 from tsa_engine.workspace.database import Database
+from tsa_engine.workspace.listing import listed
 
 _CARD = "card.json"
+_ACTIVATE = "UPDATE models SET activation = (SELECT ifnull(max(activation), 0) + 1 FROM models) WHERE id = ?"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,6 @@ class ModelVersion:
     features: list[str]
     data: str
     scores: dict[str, Any]
-    files: dict[str, str]  # SHA-256 by name
 
 
 class Models:
@@ -56,35 +55,28 @@ class Models:
         seed: int,
         activate: bool = True,
     ) -> ModelVersion:
-        with tempfile.TemporaryDirectory(dir=self._folder, prefix="partial-") as scratch:
-            folder = Path(scratch) / "version"
-            folder.mkdir()
-            trained.model.save(folder)
-            created = datetime.now(UTC).isoformat(timespec="seconds")
-            version = ModelVersion(
-                *(uuid.uuid4().hex[:12], method, grid, fingerprint, size, seed, created),
-                *(trained.features, trained.data, trained.scores, _digests(folder)),
-            )
-            (folder / _CARD).write_text(json.dumps(asdict(version)), "utf-8")
-            for path in _files(folder):
-                with path.open("rb+") as file:
-                    os.fsync(file.fileno())
-            folder.rename(self._folder / version.id)
-        self._database.query(
-            "INSERT INTO models (id, method, grid, fingerprint) VALUES (?, ?, ?, ?)",
-            *(version.id, method, grid, fingerprint),
+        created = datetime.now(UTC).isoformat(timespec="seconds")
+        version = ModelVersion(
+            *(uuid.uuid4().hex[:12], method, grid, fingerprint, size, seed, created),
+            *(trained.features, trained.data, trained.scores),
         )
-        if activate:
-            self.activate(version.id)
+        with partial_folder(self._folder) as folder:
+            trained.model.save(folder)
+            (folder / _CARD).write_text(json.dumps(asdict(version)), "utf-8")
+            seal_folder(folder)
+            with listed(self._database, folder, version.id) as connection:
+                connection.execute(
+                    "INSERT INTO models (id, method, grid, fingerprint) VALUES (?, ?, ?, ?)",
+                    (version.id, method, grid, fingerprint),
+                )
+                if activate:
+                    connection.execute(_ACTIVATE, [version.id])
         return self.version(version.id)
 
     def activate(self, version_id: str) -> None:
         """Put a version in use; this is also how an old one is restored."""
-        self.version(version_id)
-        self._database.query(
-            "UPDATE models SET activation = (SELECT ifnull(max(activation), 0) + 1 FROM models) WHERE id = ?",
-            version_id,
-        )
+        _check(self._folder / self.version(version_id).id)
+        self._database.query(_ACTIVATE, version_id)
 
     def current(self, method: str, fingerprint: str) -> ModelVersion | None:
         """None if there is no version for this fingerprint: a stale one is never handed out."""
@@ -114,38 +106,29 @@ class Models:
         return _read_card(self._folder / version_id)
 
     def load(self, version: ModelVersion, loader: Callable[[Path], Any]) -> Any:
-        """The model itself, checked against its card and then kept in memory. Do not change it."""
+        """The model itself, checked against its checksums and then kept in memory. Do not change it."""
         return _load(self._folder / version.id, loader)
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())
-
-
-def _digests(folder: Path) -> dict[str, str]:
-    return {
-        path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
-        for path in _files(folder)
-        if path != folder / _CARD
-    }
-
-
-def _damaged(folder: Path) -> InputError:
-    return InputError(
+def _damaged(folder: Path) -> DamagedError:
+    return DamagedError(
         f"The stored model {folder.name} is damaged. Train it again, or restore another version."
     )
 
 
+def _check(folder: Path) -> None:
+    if not is_sound_folder(folder):
+        raise _damaged(folder)
+
+
 @lru_cache(maxsize=256)
 def _read_card(folder: Path) -> ModelVersion:
-    try:
-        return ModelVersion(**json.loads((folder / _CARD).read_text("utf-8")))
-    except (OSError, ValueError, TypeError) as error:
-        raise _damaged(folder) from error
+    if not is_sound(folder / _CARD):
+        raise _damaged(folder)
+    return ModelVersion(**json.loads((folder / _CARD).read_text("utf-8")))
 
 
 @lru_cache(maxsize=24)
 def _load(folder: Path, loader: Callable[[Path], Any]) -> Any:
-    if _digests(folder) != _read_card(folder).files:
-        raise _damaged(folder)
+    _check(folder)
     return loader(folder)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-import shutil
-import tempfile
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from tsa_engine.datasets.base import Progress, quiet
 from tsa_engine.datasets.labelled import Labelled, Roles, labelled_cases
 from tsa_engine.errors import InputError
+from tsa_engine.files import DamagedError, discard, is_sound, is_sound_folder, partial_folder, seal_folder
 from tsa_engine.formats.tables import Table, column_key, read_table
 from tsa_engine.training import own_table
 from tsa_engine.training.own_table import LEARNERS, TableModel
@@ -37,21 +37,22 @@ class OwnTables:
     def add(self, content: bytes, table: Table) -> str:
         """Store the file that `table` was read from, and return its id."""
         table_id = digest_of(f"{digest_of(content)}{table.name}".encode())[:16]
-        if not (self._folder / table_id).exists():
-            card = {"name": table.name, "rows": len(table)}
-            self._folder.mkdir(exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._folder, prefix="partial-") as scratch:
-                folder = Path(scratch) / "table"
-                folder.mkdir()
-                (folder / _CONTENT).write_bytes(content)
-                (folder / _CARD).write_text(json.dumps(card), "utf-8")
-                with suppress(OSError):  # another upload of the same file got there first
-                    folder.rename(self._folder / table_id)
+        place = self._folder / table_id
+        with FileLock(self._folder.with_suffix(".lock")):
+            if not is_sound_folder(place):
+                with partial_folder(self._folder) as folder:
+                    (folder / _CONTENT).write_bytes(content)
+                    (folder / _CARD).write_text(json.dumps({"name": table.name, "rows": len(table)}), "utf-8")
+                    seal_folder(folder)
+                    discard(place)
+                    folder.rename(place)
         return table_id
 
     def cards(self) -> dict[str, dict[str, Any]]:
         """Each stored table's `name` and number of `rows`, by id, newest first."""
-        paths = sorted(self._folder.glob(f"*/{_CARD}"), key=lambda path: -path.stat().st_mtime)
+        paths = sorted(
+            filter(is_sound, self._folder.glob(f"[!.]*/{_CARD}")), key=lambda path: -path.stat().st_mtime
+        )
         return {path.parent.name: json.loads(path.read_text("utf-8")) for path in paths}
 
     def table(self, table_id: str) -> Table:
@@ -59,7 +60,7 @@ class OwnTables:
 
     def remove(self, table_id: str) -> None:
         """Its models stay, and still predict."""
-        shutil.rmtree(self._place(table_id))
+        discard(self._place(table_id))
 
     def train(
         self, table_id: str, table: Table, cases: Labelled, method: str, seed: int, progress: Progress = quiet
@@ -111,6 +112,10 @@ class OwnTables:
 
 @lru_cache(maxsize=2)
 def _read(folder: Path) -> Table:
+    if not is_sound_folder(folder):
+        raise DamagedError(
+            "The stored copy of that table is damaged. Upload the file again, which replaces it."
+        )
     return read_table(folder / _CONTENT, json.loads((folder / _CARD).read_text("utf-8"))["name"])
 
 

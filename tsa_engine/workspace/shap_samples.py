@@ -6,6 +6,7 @@ from filelock import FileLock
 
 from tsa_engine.datasets.base import Datasets
 from tsa_engine.datasets.snapshot import FEATURES
+from tsa_engine.files import discard, is_sound_folder, partial_folder, seal_folder
 from tsa_engine.learning.tree_shap import SAMPLE_CASES, ShapSample
 from tsa_engine.simulation.study import Study
 from tsa_engine.training.two_stage import load
@@ -19,10 +20,13 @@ def fault_sample(workspace: Workspace, study: Study, version: ModelVersion) -> S
     folder = workspace.folder / "explanations" / version.id
     folder.parent.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            model, draft = workspace.models.load(version, load), folder.with_suffix(".partial")
+        if not is_sound_folder(folder):
+            model = workspace.models.load(version, load)
             cases = model.inputs(study.grid, Datasets(study).frame(FEATURES, 4 * SAMPLE_CASES, _SEED))
-            draft.mkdir(exist_ok=True)
-            ShapSample.of(cases, model.estimator.contributions).save(draft)
-            draft.rename(folder)
+            sample = ShapSample.of(cases, model.estimator.contributions)
+            with partial_folder(folder.parent) as partial:
+                sample.save(partial)
+                seal_folder(partial)
+                discard(folder)
+                partial.rename(folder)
     return ShapSample.load(folder)

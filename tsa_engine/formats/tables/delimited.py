@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from tsa_engine.errors import InputError
 from tsa_engine.formats.tables.header import ROWS_SEARCHED, IsColumn, find_header
-from tsa_engine.formats.tables.limits import check_shape
+from tsa_engine.formats.tables.limits import check_omitted, check_shape
 from tsa_engine.formats.tables.sheet import Column, Sheet
 from tsa_engine.formats.text import decode
 
@@ -43,6 +43,8 @@ def read_delimited(data: bytes, name: str, is_column: IsColumn | None) -> Sheet:
     headers = head[header]
     width = max(len(headers), _usual_width(head[header + 1 :])[0])
     check_shape(name, line_count - 1, width)
+    # Line breaks within quotation marks are no rows, so a file that has any gets the benefit of its size.
+    check_omitted(name, line_count * (width - 1) - (len(text) if '"' in text else text.count(delimiter)))
     try:
         cells, overlong = _parse(text, delimiter, width)
     except (pa.ArrowInvalid, csv.Error) as error:

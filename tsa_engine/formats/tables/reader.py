@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from tsa_engine.errors import InputError
 from tsa_engine.formats.tables.delimited import read_delimited
 from tsa_engine.formats.tables.header import IsColumn, two_row_names
-from tsa_engine.formats.tables.limits import check_bytes, check_shape
+from tsa_engine.formats.tables.limits import MAX_FILE_BYTES, check_bytes
+from tsa_engine.formats.tables.parquet import read_parquet
 from tsa_engine.formats.tables.sheet import Column, Sheet, cell_text
 from tsa_engine.formats.tables.table import Table, column_key, column_letter, header_unit
 from tsa_engine.formats.tables.writer import unguard
@@ -43,7 +43,7 @@ def read_table(
         if data.startswith(signature):
             raise InputError(f"{name} is {kind}. Give the table as a plain CSV, xlsx or Parquet file.")
     if data.startswith(b"PAR1"):
-        return _tidy(_read_parquet(data, name), name)
+        return table_from_frame(read_parquet(data, name), name)
     if data.startswith(b"PK\x03\x04"):
         from tsa_engine.formats.tables.workbook import read_workbook
 
@@ -58,18 +58,12 @@ def table_from_frame(frame: pd.DataFrame, name: str = "The table") -> Table:
 def read_file(path: Path, name: str) -> bytes:
     try:
         check_bytes(name, path.stat().st_size)
-        return path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read() if path.is_file() else file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
+        check_bytes(name, len(data))
+        return data
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def _read_parquet(data: bytes, name: str) -> Sheet:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        check_shape(name, file.metadata.num_rows, file.metadata.num_columns)
-        return _frame_sheet(file.read().to_pandas(integer_object_nulls=True))
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name} is a damaged Parquet file. Write it again.") from error
 
 
 def _frame_sheet(frame: pd.DataFrame) -> Sheet:

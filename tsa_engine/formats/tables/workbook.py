@@ -59,11 +59,7 @@ def _read_rows(data: bytes, name: str, is_column: IsColumn | None) -> dict[int, 
             f"{name} is an archive or another kind of document, not an xlsx workbook. "
             "Save the table as xlsx or CSV."
         )
-    if sum(part.file_size for part in archive.infolist()) > limits.MAX_UNPACKED_XLSX_BYTES:
-        raise InputError(
-            f"{name} unpacks to more than {limits.MAX_UNPACKED_XLSX_BYTES / 1e6:,.0f} MB, which is the limit "
-            "for a workbook. Save it as CSV."
-        )
+    limits.check_unpacked_xlsx(name, sum(part.file_size for part in archive.infolist()))
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     sheet = _choose_sheet(book, name, is_column)
     rows = _values(sheet, name)
@@ -104,13 +100,28 @@ def _choose_sheet(book: Any, name: str, is_column: IsColumn | None) -> Any:
 def _values(sheet: Any, name: str) -> dict[int, Any]:
     """The rows that hold something, by their number."""
     sheet.reset_dimensions()  # some programs state the wrong size
-    rows, width = {}, 0
+    rows, width, scanned, filled, characters = {}, 0, 0, 0, 0
     for number, row in enumerate(sheet.values, start=1):
-        if row.count(None) < len(row):
-            rows[number], width = row, max(width, len(row))
+        scanned += len(row)
+        if count := len(row) - row.count(None):
+            rows[number] = row = _without_blank_end(row, count)
+            width, filled = max(width, len(row)), filled + count
+            # A text is stored once, however many cells repeat it.
+            characters += sum(len(value) for value in row if isinstance(value, str))
         limits.check_shape(name, number - 1, 0)
         limits.check_shape(name, len(rows) - 1, width)
+        limits.check_cells(name, scanned)
+        limits.check_omitted(name, len(rows) * width - filled)
+        limits.check_unpacked_xlsx(name, characters)
     return rows
+
+
+def _without_blank_end(row: Any, count: int) -> Any:
+    """A row of `count` values. It runs to its last formatted cell, which may be the sheet's last column."""
+    if row[-1] is not None:
+        return row
+    places = (place for place, value in enumerate(row) if value is not None)
+    return row[: next(islice(places, count - 1, None)) + 1]
 
 
 def _as_text(rows: list[Any]) -> list[list[str]]:

@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tsa_engine.errors import InputError
+from tsa_engine.files import whole_file
 
 SUFFIXES = (".csv", ".xlsx", ".parquet")
 
@@ -69,20 +69,11 @@ def write_frames(frames: Iterable[pd.DataFrame], target: Path | BinaryIO) -> Non
 def _draft(target: Path) -> Iterator[BinaryIO]:
     """A file that takes the target's place once it is complete."""
     check_writable(target)
-    path = target.resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
+        with whole_file(target.resolve()) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def check_writable(path: Path) -> None:
