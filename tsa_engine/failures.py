@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import os
 import sqlite3
 
 from tsa_engine.errors import InputError
@@ -31,11 +32,11 @@ def known_cause(error: BaseException) -> str | None:
         return "There is not enough memory for this. Close other programs, or split the work."
     if isinstance(error, sqlite3.Error):
         return _BY_SQLITE_CODE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-    if isinstance(error, OSError):
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return _FULL
-        if error.errno in (errno.EACCES, errno.EROFS, errno.EIO):
-            return f"Cannot use {error.filename or 'the disk'}: {error.strerror}. Mend that, then try again."
+    # CatBoost and safetensors give the system's words, but not its number.
+    if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+        return _FULL
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS, errno.EIO):
+        return f"Cannot use {error.filename or 'the disk'}: {error.strerror}. Mend that, then try again."
     return None
 
 

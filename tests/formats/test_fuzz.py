@@ -53,7 +53,7 @@ READERS = {
     ),
     "labelled": (
         "angle,speed,label\n"
-        + "".join(f"{k * 7 % 13},{k * 5 % 11}.5,{'un' * (k * k % 7 < 2)}stable\n" for k in range(60)),
+        + "".join(f"{k * 7 % 13},{k * 5 % 11}.5,{'un' * (k * k % 7 < 2)}stable\n" for k in range(100)),
         lambda _grid, data: labelled_cases(read_table(data), Roles("label")),
     ),
 }

@@ -5,7 +5,7 @@ import pytest
 import tsa_engine as tsa
 from pages import engine
 from tsa_engine.training import Trained
-from tsa_engine.workspace import Workspace, preparation
+from tsa_engine.workspace import Workspace, demo, preparation
 
 
 @pytest.fixture
@@ -33,6 +33,8 @@ def methods(monkeypatch):
     }
     monkeypatch.setattr(preparation, "PREPARED", tuple(methods))
     monkeypatch.setattr(preparation, "method", methods.get)
+    monkeypatch.setitem(demo.DAYS, "quick", 1)
+    monkeypatch.setitem(demo.DAYS, "full", 2)
     return methods
 
 
