@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import statistics
 import tempfile
+import time
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +14,11 @@ import numpy as np
 import pandas as pd
 
 from tsa_engine import Contingency, Grid, OperatingPoints
-from tsa_engine.grid.network import Branches, Buses
+from tsa_engine.grid.network import Branches, Buses, DynamicRecord
 from tsa_engine.simulation.models import MODELS
 from tsa_engine.simulation.trajectory import FAULT_AT_S
 
+FASTEST = ("Runtime.numba=1", "Runtime.sparselib=klu", "TDS.linesearch=0", "TDS.check_conn=0")
 _CONSTANT_IMPEDANCE = ["PQ.p2p=0", "PQ.p2i=0", "PQ.p2z=1", "PQ.q2q=0", "PQ.q2i=0", "PQ.q2z=1"]
 # ANDES converts only some of a converter's currents and powers from its own base, so it gets them all on the
 # system's.
@@ -42,7 +45,6 @@ def build(
     options: tuple[str, ...] = (),
 ) -> Any:
     """An ANDES system, initialised and ready to run."""
-    andes.config_logger(50, file=False)
     assert contingency.clearing_s is not None
     fault_bus, opened = contingency.fault_bus, [{contingency.trip_from, contingency.trip_to}]
     if contingency.position is not None:
@@ -53,19 +55,27 @@ def build(
         raw, dyr = Path(folder, "case.raw"), Path(folder, "case.dyr")
         raw.write_text(_raw(grid, point))
         dyr.write_text(_dyr(grid, point))
-        system = andes.load(
-            str(raw),
-            addfile=str(dyr),
-            setup=False,
-            no_output=True,
-            default_config=True,
-            config_option=[*_CONSTANT_IMPEDANCE, *options],
-        )
-    cleared_s, lines = round(FAULT_AT_S + contingency.clearing_s, 6), system.Line
+        system = load(raw, dyr, options)
+    prepare(system, fault_bus, opened, contingency.clearing_s, step_s, until_s)
+    return system
+
+
+def load(raw: Path, dyr: Path, options: tuple[str, ...] = ()) -> Any:
+    andes.config_logger(50, file=False)
+    settings = {"setup": False, "no_output": True, "default_config": True}
+    return andes.load(str(raw), addfile=str(dyr), config_option=[*_CONSTANT_IMPEDANCE, *options], **settings)
+
+
+def prepare(
+    system: Any, fault_bus: int, opened: list[set], clearing_s: float, step_s: float, until_s: float
+) -> None:
+    """Add the fault, which opens one line between each pair of buses in `opened`, and initialise."""
+    cleared_s, lines = round(FAULT_AT_S + clearing_s, 6), system.Line
     system.add("Fault", {"bus": fault_bus, "tf": FAULT_AT_S, "tc": cleared_s, "xf": 1e-4, "rf": 0})
     for name, *ends in zip(lines.idx.v, lines.bus1.v, lines.bus2.v, strict=True):
         if set(ends) in opened:
             system.add("Toggle", {"model": "Line", "dev": name, "t": cleared_s})
+            opened = [pair for pair in opened if pair != set(ends)]
     system.setup()
     system.PFlow.config.tol = 1e-10
     assert system.PFlow.run()
@@ -73,7 +83,23 @@ def build(
     config.tf, config.tstep, config.no_tqdm = until_s, step_s, 1
     config.criteria, config.ddelta_limit = 0, 1e9  # or it stops at 180 degrees
     system.TDS.init()
-    return system
+
+
+def stepping_cpu_s(system: Any) -> float:
+    """The median of five runs, after one that warms up."""
+    times_s = []
+    for _ in range(6):
+        began = time.process_time()
+        assert system.TDS.run(no_summary=True)
+        times_s.append(time.process_time() - began)
+        system.TDS.reinit()
+    return statistics.median(times_s[1:])
+
+
+def dyr_line(record: DynamicRecord) -> str:
+    return (
+        f"{record.bus} '{record.model}' {record.unit_id} {' '.join(f'{v:.10g}' for v in record.values)} /\n"
+    )
 
 
 def trajectory(system: Any) -> pd.DataFrame:
@@ -91,7 +117,7 @@ def _split_line(grid: Grid, point: OperatingPoints, fault: Contingency) -> tuple
     """Two pi sections, joined at a new last bus, take the line's place."""
     assert fault.position is not None and fault.trip_from and fault.trip_to
     branch, middle = fault.branch(grid), len(grid.buses.number)
-    buses = Buses(*(np.append(getattr(grid.buses, f.name), 0) for f in fields(Buses)))
+    buses = Buses(*(getattr(grid.buses, f.name)[[*range(middle), 0]] for f in fields(Buses)))
     buses.number[-1] = buses.number.max() + 1
     rows = [*range(len(grid.branches.z_pu)), branch]
     branches = Branches(*(getattr(grid.branches, f.name)[rows] for f in fields(Branches)))
@@ -148,5 +174,5 @@ def _dyr(grid: Grid, point: OperatingPoints) -> str:
         named = zip(MODELS[record.model].fields, record.values, strict=True)
         values = [value * ratio if name in _ON_UNIT_BASE else value for name, value in named]
         if point.unit_on[0, unit]:
-            lines.append(f"{record.bus} '{record.model}' 1 {' '.join(f'{v:.10g}' for v in values)} /\n")
+            lines.append(dyr_line(replace(record, values=tuple(values))))
     return "".join(lines)

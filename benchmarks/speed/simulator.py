@@ -42,17 +42,10 @@ def median_s(
 
 
 def andes_cpu_s(study: Study) -> float:
-    options = ("Runtime.numba=1", "Runtime.sparselib=klu", "TDS.linesearch=0", "TDS.check_conn=0")
-    system = andes_run.build(
-        study.grid, OperatingPoints.base(study.grid), FAULT, PEER_STEP_S, UNTIL_S, options
+    base = OperatingPoints.base(study.grid)
+    return andes_run.stepping_cpu_s(
+        andes_run.build(study.grid, base, FAULT, PEER_STEP_S, UNTIL_S, andes_run.FASTEST)
     )
-    times_s = []
-    for _ in range(6):
-        began = time.process_time()
-        assert system.TDS.run(no_summary=True)
-        times_s.append(time.process_time() - began)
-        system.TDS.reinit()
-    return statistics.median(times_s[1:])
 
 
 def our_fault_s(study: Study, clock: Callable[[], float]) -> float:
