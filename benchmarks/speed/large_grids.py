@@ -37,7 +37,7 @@ def chain(copies: int) -> Grid:
     """Copies of `ieee39`, each tied to the next at bus 39. Equal voltages there leave the ties idle."""
     grid = load_grid("ieee39")
     solved_pu = solve_power_flow(grid, OperatingPoints.base(grid)).v_pu[0]
-    grid = replace(grid, buses=replace(grid.buses, v_start_pu=solved_pu))
+    grid = replace(grid, buses=replace(grid.buses, v_start_pu=solved_pu), is_imported=True)
     size, tie = len(grid.buses.number), grid.bus_index(39)
 
     def repeated(table: Any) -> Any:
@@ -50,7 +50,7 @@ def chain(copies: int) -> Grid:
     rows = [*range(len(lines.z_pu)), *[0] * (copies - 1)]
     lines = type(lines)(*(getattr(lines, field.name)[rows] for field in fields(lines)))
     ties = np.arange(len(rows) - copies + 1, len(rows))
-    lines.from_bus[ties], lines.to_bus[ties] = tie + size * (np.arange(copies - 1) + [[0], [1]])
+    lines.from_bus[ties], lines.to_bus[ties] = tie + size * np.add.outer([0, 1], range(copies - 1))
     return replace(
         grid,
         name=f"{copies} × ieee39",
