@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from graphlib import TopologicalSorter
 from typing import Any, get_args
 
@@ -13,14 +14,36 @@ import numpy as np
 from tsa_engine.errors import InputError
 from tsa_engine.grid.network import DynamicRecord, Grid
 from tsa_engine.simulation.models import MODELS
-from tsa_engine.simulation.models.base import Equation, Model, Nameplate, Role
+from tsa_engine.simulation.models.base import (
+    BadData,
+    Equation,
+    Metered,
+    Model,
+    Role,
+    Site,
+    SpeedOf,
+    identifier,
+    require,
+)
+from tsa_engine.simulation.models.blocks import Blocks
+
+_TERMINAL = ("v_pu", "vm_pu", "i_pu", "s_pu")
+_AT_REST = 1e-6
+
+
+@cache
+def _in_order(models: tuple[Model, ...]) -> list[tuple[int, Equation]]:
+    """Each equation with its model's position, and after those whose results it needs."""
+    steps = [(index, e) for index, model in enumerate(models) for e in model.equations]
+    needs = {step: [o for o in steps if set(o[1].results) & set(step[1].arguments)] for step in steps}
+    return list(TopologicalSorter(needs).static_order())
 
 
 @dataclass(frozen=True)
-class UnitKind:
-    """A combination of models, the machine first. Units of one kind share their compiled code."""
-
-    models: tuple[Model, ...]
+class Unit:
+    models: tuple[Model, ...]  # the machine first
+    parameters: tuple[Any, ...]  # one NamedTuple a model
+    links: tuple[tuple[str, Metered | SpeedOf], ...] = ()
 
     @property
     def source(self) -> Equation:
@@ -28,104 +51,132 @@ class UnitKind:
         assert source is not None
         return source
 
-    @cached_property
-    def states(self) -> tuple[str, ...]:
-        """A synchronous machine's start with `delta_rad` and `dw_pu`."""
-        return tuple(state for model in self.models for state in model.states)
-
-    @cached_property
-    def equations(self) -> list[tuple[int, Equation]]:
-        """Each with its model's position, and after those whose results it needs."""
-        steps = [(index, e) for index, model in enumerate(self.models) for e in model.equations]
-        needs = {
-            step: [o for o in steps if o != step and set(o[1].results) & set(step[1].arguments)]
-            for step in steps
-        }
-        return list(TopologicalSorter(needs).static_order())
-
-    @cached_property
-    def set_points(self) -> tuple[str, ...]:
-        equations = [self.source, *(e for _, e in self.equations)]
-        supplied = {"v_pu", *self.states, *(name for e in equations for name in e.results)}
-        return tuple(dict.fromkeys(name for e in equations for name in e.arguments if name not in supplied))
-
-
-@dataclass(frozen=True)
-class Unit:
-    kind: UnitKind
-    parameters: tuple[Any, ...]  # one NamedTuple a model
-
     @property
     def y_pu(self) -> complex:
         return complex(self.parameters[0].g_pu, self.parameters[0].b_pu)
 
     @property
     def h_s(self) -> float:
-        """Zero for a converter, which has no rotor angle."""
+        """Zero for a converter, which has no rotor angle, and infinite for an infinite bus."""
         return getattr(self.parameters[0], "h_s", 0.0)
 
-    def start(self, v_pu: np.ndarray, i_pu: np.ndarray) -> dict[str, Any]:
-        """States and set points for steady running at this terminal voltage and current."""
-        values: dict[str, Any] = {"v_pu": v_pu, "i_pu": i_pu}
-        for model, parameters in zip(self.kind.models, self.parameters, strict=True):
-            values |= model.start(parameters, values)
-        return values
+    @cached_property
+    def states(self) -> tuple[Any, ...]:
+        """The keys of its states in `Blocks`. A synchronous machine's start with `delta_rad` and `dw_pu`."""
+        rates = self.start(np.ones(1, complex), np.full(1, 0.5 + 0j))[1].rates
+        return tuple(dict.fromkeys([*(("delta_rad", "dw_pu") if self.h_s else ()), *rates]))
 
-    def evaluate(self, values: dict[str, Any], v_pu: Any = None) -> dict[str, Any]:
-        """Every equation's results in NumPy. `v_pu` may give the terminal voltage from the source current."""
-        values = dict(values)
-        self.kind.source.apply(self.parameters[0], values)
-        if v_pu is not None:
-            values["v_pu"] = v_pu(values["source_pu"])
-        for index, step in self.kind.equations:
-            step.apply(self.parameters[index], values)
-        return values
+    @cached_property
+    def set_points(self) -> tuple[str, ...]:
+        equations = [self.source, *(e for _, e in _in_order(self.models))]
+        supplied = {*_TERMINAL, *(name for e in equations for name in e.results)}
+        return tuple(dict.fromkeys(name for e in equations for name in e.required if name not in supplied))
+
+    def start(
+        self, v_pu: np.ndarray, i_pu: np.ndarray, voltage_at: Callable[[int], np.ndarray] | None = None
+    ) -> tuple[dict[Any, Any], Blocks]:
+        """States and set points for steady running at this terminal voltage and current, and their evaluation.
+
+        Without other buses' voltages, the unit measures at its own terminal what it would measure there.
+        """
+        values: dict[Any, Any] = {"v_pu": v_pu, "vm_pu": abs(v_pu), "i_pu": i_pu, "s_pu": v_pu * i_pu.conj()}
+        if voltage_at:
+            values |= {name: link.of(voltage_at) for name, link in self.links if isinstance(link, Metered)}
+        for model, parameters in zip(self.models, self.parameters, strict=True):
+            values |= model.start(parameters, values)
+        self.inject(values)
+        return values, self.evaluate(values)
+
+    def is_beyond_limit(self, values: dict[Any, Any], blocks: Blocks, i_pu: np.ndarray) -> np.ndarray:
+        """For a start: a limit that acts shows as a wrong current, or a state that is moved or does not rest."""
+        moved = sum(abs(value - values[state]) for state, value in blocks.moved.items())
+        return ~(abs(values["i_pu"] - i_pu) + moved + sum(map(abs, blocks.rates.values())) < _AT_REST)
+
+    def inject(self, values: dict[Any, Any]) -> None:
+        """Add the source equation's results to `values`."""
+        self.source.apply(self.parameters[0], Blocks(values), values)
+
+    def evaluate(self, values: dict[Any, Any], limited: bool = True) -> Blocks:
+        """After `inject`, add the other equations' results to `values`, and give the states' derivatives."""
+        v_pu = values["v_pu"]
+        i_pu = values["source_pu"] - v_pu * self.y_pu if self.y_pu else values["source_pu"]
+        values |= {"vm_pu": abs(v_pu), "i_pu": i_pu, "s_pu": v_pu * np.conj(i_pu)}
+        blocks = Blocks(values, limited)
+        for index, step in _in_order(self.models):
+            step.apply(self.parameters[index], blocks, values)
+        return blocks
+
+
+def unit_positions(grid: Grid) -> dict[tuple[int, str], int]:
+    """Each unit's position, by the bus number and id that records know it by."""
+    keys = zip(grid.buses.number[grid.units.bus].tolist(), grid.units.id.tolist(), strict=True)
+    return {key: position for position, key in enumerate(keys)}
 
 
 def build_units(grid: Grid) -> list[Unit]:
     """One `Unit` for each of the grid's. Raises `InputError` with every problem in the dynamic data."""
-    keys = list(zip(grid.buses.number[grid.units.bus].tolist(), grid.units.id.tolist(), strict=True))
+    positions = unit_positions(grid)
     records: dict[tuple[int, str], list[DynamicRecord]] = defaultdict(list)
     for record in grid.dynamics:
         records[record.bus, record.unit_id].append(record)
     problems = [
         f"The dynamic data name a unit {unit_id!r} at bus {bus}, which {grid.name} does not have."
-        for bus, unit_id in sorted(records.keys() - set(keys))
+        for bus, unit_id in sorted(records.keys() - positions.keys())
     ]
     units = []
-    for index, key in enumerate(keys):
+    for key, index in positions.items():
         try:
-            unit = _build_unit(records[key], Nameplate(complex(grid.units.z_source_pu[index]), grid.f_hz))
-            units.append(unit)
-        except ValueError as error:
+            units.append(build_unit(records[key], Site(grid, index)))
+        except BadData as error:
             problems.append(f"{grid.unit_names[index]}: {error}.")
+    for index, unit in enumerate([] if problems else list(units)):
+        try:
+            if (second := second_shaft(grid, units, index, unit)) is not None:
+                units[second[0]] = second[1]
+        except BadData as error:
+            problems.append(f"{grid.unit_names[index]}: in IEEEG1, {error}.")
     if problems:
         raise InputError("\n".join(problems))
     return units
 
 
-def _build_unit(records: list[DynamicRecord], nameplate: Nameplate) -> Unit:
-    by_role: dict[str, tuple[Model, Any]] = {}
+def build_unit(records: Iterable[DynamicRecord], site: Site) -> Unit:
+    parts: dict[str, tuple[Model, Any]] = {}
+    links: dict[str, Metered] = {}
     for record in records:
-        if record.model not in MODELS:
-            raise ValueError(f"the model {record.model} is not supported; use {', '.join(MODELS)}")
+        require(record.model in MODELS, f"the model {record.model} is not supported; use {', '.join(MODELS)}")
         model = MODELS[record.model]
-        if model.role in by_role:
-            raise ValueError(f"it has more than one {model.role} model")
-        if len(record.values) != len(model.fields):
-            raise ValueError(
-                f"{model.name} takes {len(model.fields)} values, and {len(record.values)} are given"
-            )
+        require(model.role not in parts, f"it has more than one {model.role} model")
         try:
-            by_role[model.role] = model, model.derive(model.parameters(*record.values), nameplate)
-        except ValueError as error:
-            raise ValueError(f"in {model.name}, {error}") from error
-    if "machine" not in by_role:
-        raise ValueError("the dynamic data have no machine model for it")
-    models, parameters = zip(*(by_role[role] for role in get_args(Role) if role in by_role), strict=True)
-    unit = Unit(UnitKind(models), parameters)
+            parts[model.role] = model, model.read(record.values, site)
+            links |= model.links(parts[model.role][1], site)
+        except BadData as error:
+            raise BadData(f"in {model.name}, {error}") from error
+    require("machine" in parts, "the dynamic data have no machine model for it")
+    return _join(parts.values(), tuple(links.items()))
+
+
+def _join(parts: Iterable[tuple[Model, Any]], links: tuple[Any, ...]) -> Unit:
+    models, parameters = zip(*sorted(parts, key=lambda part: get_args(Role).index(part[0].role)), strict=True)
+    unit = Unit(models, parameters, links)
     try:
-        unit.evaluate(unit.start(np.ones(1, complex), np.full(1, 0.5 + 0j)))
+        assert unit.states
     except KeyError as error:
-        raise ValueError(f"{' and '.join(model.name for model in models)} do not work together") from error
+        raise BadData(f"{' and '.join(model.name for model in models)} do not work together") from error
     return unit
+
+
+def second_shaft(grid: Grid, units: Sequence[Unit], index: int, unit: Unit) -> tuple[int, Unit] | None:
+    """The other machine of a cross-compound unit, with a copy of the governor that follows this one's speed."""
+    for model, p in zip(unit.models, unit.parameters, strict=True):
+        if getattr(p, "second_bus", 0):
+            other = unit_positions(grid).get((int(p.second_bus), identifier(p.second_id)), index)
+            require(
+                other != index and units[other].h_s > 0 and all(m.role != "governor" for m in units[other].models),
+                "its second machine is missing or has a governor of its own",
+                second_bus=0,
+            )
+            governor = p.on_second_shaft(float(grid.units.base_mva[index] / grid.units.base_mva[other]))
+            parts = [*zip(units[other].models, units[other].parameters, strict=True), (model, governor)]
+            return other, _join(parts, (*units[other].links, ("governed_dw_pu", SpeedOf(index))))
+    return None

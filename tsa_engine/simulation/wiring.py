@@ -1,111 +1,75 @@
-"""Generates the loops that feed each kind of unit's equations from the integrator's arrays.
+"""Connects each unit's equations to the integrator's arrays, and has them compiled.
 
-The generated module only loads, calls and stores; the physics stays in `models`. It is written to the cache
-folder because numba can only keep machine code for functions that come from a file.
+Only loads and stores are here; the physics stays in `models`.
 """
 
 from __future__ import annotations
 
-import hashlib
-import importlib.util
-import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
-from tsa_engine.compiled import cache_folder, write_cached
-from tsa_engine.simulation.models.base import Equation, Model
-from tsa_engine.simulation.units import UnitKind
+import numpy as np
 
-_MODULE = """\
-from tsa_engine.compiled import inlined, kernel
-from tsa_engine.simulation.integrator import integrate
-from tsa_engine.simulation.models import MODELS
+from tsa_engine.simulation.machine_code import MachineCode
+from tsa_engine.simulation.models.base import SpeedOf
+from tsa_engine.simulation.tracing import Tape
+from tsa_engine.simulation.units import Unit
 
-{names}
+# A unit's base rows. Those of its links follow.
+_STATE, _HELD, _KEPT, _BUS = range(4)
 
 
-@inlined
-def inject(system, x, kept, voltage, current):
-{inject}
+class Wiring:
+    """The rows of all units, in the grid's order, and the two functions that the integrator calls."""
+
+    def __init__(
+        self, units: Sequence[Unit], unit_bus: np.ndarray, bus_row: np.ndarray, to_system_base: np.ndarray
+    ) -> None:
+        self.state_row = np.cumsum([0, *(len(unit.states) for unit in units)])
+        self.held_row = self.state_row[-1] + np.cumsum([0, *(1 + len(unit.set_points) for unit in units)])
+        self.kept_row = np.cumsum([0, *(len(unit.source.results) for unit in units)])
+        self._bus_row = bus_row
+        rows = np.column_stack([self.state_row[:-1], self.held_row[:-1], self.kept_row[:-1], bus_row[unit_bus]])
+        own_rows, all_rows = rows.tolist(), rows.tolist()
+        self.inject = MachineCode(list(map(_inject, units, to_system_base.tolist())), own_rows)
+        self.differentiate = MachineCode(list(map(self._differentiate, units, all_rows)), all_rows)
+
+    def _differentiate(self, unit: Unit, base_rows: list[int]) -> Tape:
+        """Adds the rows of the unit's links to `base_rows`."""
+
+        def base(row: int) -> int:
+            base_rows.append(int(row))
+            return len(base_rows) - 1
+
+        tape, online, values = _load(unit)
+        values |= {name: tape.load_phasor("kept", _KEPT, k) for k, name in enumerate(unit.source.results)}
+        for name, link in unit.links:
+            if isinstance(link, SpeedOf):  # which stays at zero while that unit is out of service
+                values[name] = tape.load(("x", base(self.state_row[link.unit]), 1))
+            else:
+                values[name] = link.of(lambda bus: tape.load_phasor("voltage", base(self._bus_row[bus])))
+        blocks = unit.evaluate(values)
+        for k, state in enumerate(unit.states):
+            if state in blocks.moved:
+                tape.store(("x", _STATE, k), blocks.moved[state])
+            tape.store(("rate", _STATE, k), np.where(online, blocks.rates.get(state, 0.0), 0.0))
+        return tape
 
 
-@inlined
-def differentiate(system, x, kept, voltage, rate):
-{differentiate}
-
-
-@kernel
-def advance(system, runs, span, work):
-    integrate(inject, differentiate, system, runs, span, work)
-"""
-_importing = threading.Lock()
-
-
-def compile_kinds(kinds: Sequence[UnitKind]) -> Callable[..., None]:
-    """The integrator for a system whose units are of these kinds, in this order."""
-    source = _MODULE.format(
-        names="\n".join(sorted({line for kind in kinds for line in _names(kind)})),
-        inject="\n".join(_loop(group, kind, _inject(kind)) for group, kind in enumerate(kinds)),
-        differentiate="\n".join(_loop(group, kind, _differentiate(kind)) for group, kind in enumerate(kinds)),
-    )
-    name = f"swingwatch_kernel_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
-    with _importing:
-        if name not in sys.modules:
-            path = cache_folder() / f"{name}.py"
-            if not path.exists():
-                write_cached(path, source)
-            spec = importlib.util.spec_from_file_location(name, path)
-            assert spec and spec.loader
-            module = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-            sys.modules[name] = module
-        return sys.modules[name].advance
-
-
-def _alias(model: Model, step: Equation) -> str:
-    return f"{model.name}_{step.function.__name__}"
-
-
-def _names(kind: UnitKind) -> Iterator[str]:
-    for model in kind.models:
-        yield f"{model.name} = MODELS[{model.name!r}].parameters"
-        if model.source:
-            yield f"{_alias(model, model.source)} = MODELS[{model.name!r}].source.function"
-        for index, step in enumerate(model.equations):
-            yield f"{_alias(model, step)} = MODELS[{model.name!r}].equations[{index}].function"
-
-
-def _loop(group: int, kind: UnitKind, body: Iterable[str]) -> str:
-    head = [
-        "state, held = system.state_row[unit], system.held_row[unit]",
-        "keep, bus = system.kept_row[unit], system.bus_row[unit]",
-        "values = system.parameters[unit]",
-        "v_pu = voltage[bus]",
-    ]
-    loop = f"    for unit in range(system.kind_start[{group}], system.kind_start[{group + 1}]):"
-    return "\n        ".join([loop, *head, *body])
-
-
-def _call(kind: UnitKind, index: int, step: Equation) -> Iterator[str]:
-    model = kind.models[index]
-    first = sum(len(earlier.parameters._fields) for earlier in kind.models[:index])
-    values = ", ".join(f"values[{first + k}]" for k in range(len(model.parameters._fields)))
+def _load(unit: Unit) -> tuple[Tape, Any, dict[Any, Any]]:
+    tape = Tape()
+    values: dict[Any, Any] = {state: tape.load(("x", _STATE, k)) for k, state in enumerate(unit.states)}
     # The set points of a unit follow its `online` flag.
-    places = {name: f"x[state + {k}]" for k, name in enumerate(kind.states)}
-    places |= {name: f"x[held + {k}]" for k, name in enumerate(kind.set_points, 1)}
-    arguments = ", ".join(places.get(name, name) for name in step.arguments)
-    yield f"{', '.join(step.results)}, = {_alias(model, step)}({model.name}({values}), {arguments})"
-    yield from (f"{places[name]} = {name}" for name in step.results if name in kind.states)
+    values |= {name: tape.load(("x", _HELD, k)) for k, name in enumerate(unit.set_points, 1)}
+    values["v_pu"] = tape.load_phasor("voltage", _BUS)
+    return tape, tape.load(("x", _HELD, 0)) > 0.5, values
 
 
-def _inject(kind: UnitKind) -> Iterator[str]:
-    yield from _call(kind, 0, kind.source)
-    yield from (f"kept[keep + {k}] = {name}" for k, name in enumerate(kind.source.results))
-    yield "current[bus] = current[bus] + source_pu * (x[held] * system.to_system_base[unit])"
-
-
-def _differentiate(kind: UnitKind) -> Iterator[str]:
-    yield from (f"{name} = kept[keep + {k}]" for k, name in enumerate(kind.source.results))
-    for index, step in kind.equations:
-        yield from _call(kind, index, step)
-    yield from (f"rate[state + {k}] = d_{name}" for k, name in enumerate(kind.states))
+def _inject(unit: Unit, to_system_base: float) -> Tape:
+    tape, _, values = _load(unit)
+    unit.inject(values)
+    for k, name in enumerate(unit.source.results):
+        tape.store_phasor("kept", _KEPT, k, values[name])
+    injected = values["source_pu"] * (tape.load(("x", _HELD, 0)) * to_system_base)
+    tape.store_phasor("current", _BUS, 0, tape.load_phasor("current", _BUS) + injected)
+    return tape

@@ -1,5 +1,19 @@
-"""Device models, one a module. `base` says how to write one."""
+"""Device models, one family a module. `base` says how to write one."""
 
-from tsa_engine.simulation.models import gencls, genrou, ieeet1, reecb1, regca1, tgov1
+from tsa_engine.simulation.models import (
+    ac_exciters,
+    converter,
+    converter_controls,
+    dc_exciters,
+    governors,
+    machines,
+    plant_control,
+    stabilisers,
+    static_exciters,
+)
 
-MODELS = {module.MODEL.name: module.MODEL for module in (gencls, genrou, ieeet1, reecb1, regca1, tgov1)}
+_FAMILIES = (
+    *(machines, dc_exciters, ac_exciters, static_exciters, governors, stabilisers),
+    *(converter, converter_controls, plant_control),
+)
+MODELS = {model.name: model for family in _FAMILIES for model in family.MODELS}

@@ -1,103 +1,146 @@
-"""The blocks that models are built from. Each returns its output, then its state's derivative."""
+"""The blocks with memory or limits that models are built from."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from tsa_engine.compiled import inlined
-from tsa_engine.simulation.lanes import Phasor, Real, floor, maximum, minimum, phasor, spread, sqrt
-from tsa_engine.simulation.models.base import require
+import numpy as np
 
-_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
-_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
+from tsa_engine.simulation.models.base import NEGLIGIBLE_S, Phasor, Real
+from tsa_engine.simulation.models.curves import clip, rotation
 
-
-@inlined
-def rotation(angle_rad: Real) -> Phasor:
-    """exp(j angle) to 2e-11, by Taylor series of the half angle: libm has no vector sine."""
-    half = 0.5 * angle_rad - math.pi * floor(angle_rad * (0.5 / math.pi) + 0.5)
-    square = half * half
-    sine, cosine = spread(_SINE[0]), spread(_COSINE[0])
-    for k in range(1, len(_SINE)):
-        sine = sine * square + _SINE[k]
-    for k in range(1, len(_COSINE)):
-        cosine = cosine * square + _COSINE[k]
-    sine = sine * half
-    return phasor(1.0 - 2.0 * sine * sine, 2.0 * sine * cosine)
+DERIVATIVE_FILTER_S = 0.04  # on a bus's frequency, and on the rate of change of its voltage
+Path = Callable[["Blocks", Real], Real]
 
 
-@inlined
-def magnitude(value: Phasor) -> Real:
-    return sqrt(value.real * value.real + value.imag * value.imag)
+class Blocks:
+    """One evaluation of a unit. Each block returns its output, and notes its state's derivative in `rates`.
+
+    States are read from `values`. An integrator's has a name, under which a `start` function sets it. A
+    filter's is known by the order of the calls; while it has no value yet, it starts at rest on its input.
+    """
+
+    def __init__(self, values: dict[Any, Any], limited: bool = True) -> None:
+        self.values = values
+        self.rates: dict[Any, Real] = {}
+        self.moved: dict[Any, Real] = {}  # states put back within their limits, so that they do not wind up
+        self._limited, self._filters = limited, 0
+
+    def state(self, name: Any, low: Real = -math.inf, high: Real = math.inf) -> Real:
+        value = self.limit(self.values[name], low, high)
+        if value is not self.values[name]:
+            self.moved[name] = value
+        return value
+
+    def limit(self, signal: Real, low: Real, high: Real) -> Real:
+        return clip(signal, low, high) if self._limited else signal
+
+    def deadband(self, signal: Real, low: float, high: float) -> Real:
+        return signal - clip(signal, low, high) if self._limited and low < high else signal
+
+    def lag(
+        self,
+        signal: Real,
+        t_s: float,
+        low: Real = -math.inf,
+        high: Real = math.inf,
+        restrain: Callable[[Real], Real] = lambda rate: rate,
+    ) -> Real:
+        """1 / (1 + sT), with non-windup limits. `restrain` may slow or freeze it."""
+        if t_s < NEGLIGIBLE_S:
+            return self.limit(signal, low, high)
+        key = self._filter(signal)
+        output = self.state(key, low, high)
+        self.rates[key] = restrain((signal - output) / t_s)
+        return output
+
+    def lead_lag(self, signal: Real, lead_s: float, lag_s: float) -> Real:
+        """(1 + s lead) / (1 + s lag). As in PSS/E, a lag of 0 bypasses the whole block."""
+        if _is_bypassed(lead_s, lag_s):
+            return signal
+        lag_s = max(lag_s, NEGLIGIBLE_S)
+        lagged = self.lag(signal, lag_s)
+        return lagged + lead_s / lag_s * (signal - lagged) if lead_s else lagged
+
+    def washout(self, signal: Real, gain_s: float, t_s: float) -> Real:
+        """s gain / (1 + sT)."""
+        if gain_s == 0:
+            return 0.0
+        t_s = max(t_s, NEGLIGIBLE_S)
+        return gain_s / t_s * (signal - self.lag(signal, t_s))
+
+    def transfer(self, signal: Real, numerator: Sequence[float], denominator: Sequence[float]) -> Real:
+        """A proper ratio of polynomials in s, each given from its constant term of 1 upwards."""
+        order = len(denominator) - 1
+        keys = [self._filter(0.0 if k else signal) for k in range(order)]
+        # The input through 1 / denominator, and then its derivatives.
+        chain = [self.state(key) for key in keys]
+        chain.append((signal - sum(a * z for a, z in zip(denominator, chain, strict=False))) / denominator[-1])
+        self.rates.update(zip(keys, chain[1:], strict=True))
+        return sum(b * z for b, z in zip(numerator, chain, strict=False))
+
+    def pi(self, name: str, error: Real, kp: float, ki: float, low: Real, high: Real, free: Real = 1.0) -> Real:
+        """Proportional plus integral, with non-windup limits. The integral stands still where `free` is 0."""
+        self.rates[name] = free * ki * error
+        return self.limit(self.state(name, low, high) + kp * error, low, high)
+
+    def rate_feedback(self, forward: Path, direct: float, gain_s: float, t_s: float) -> Real:
+        """The output y of `forward(blocks, feedback)`, where the feedback is y through a washout.
+
+        `direct` is how much y falls at once for each unit of feedback, short of the limits. Unless it is 0 the
+        loop is algebraic. Since limits only flatten `forward`, the linear loop's solution, once limited, is exact.
+        """
+        if gain_s == 0:
+            return forward(self, 0.0)
+        t_s, key = max(t_s, NEGLIGIBLE_S), self._filters
+        self._filters += 1
+        if key not in self.values:
+            self.values[key] = self._try(forward, 0.0)
+        lagged, slope, feedback = self.state(key), gain_s / t_s, 0.0
+        if direct:
+            open_loop = self._try(forward, 0.0, limited=False)
+            feedback = slope / (1 + direct * slope) * (open_loop - lagged)
+        change = self._try(forward, feedback) - lagged
+        self.rates[key] = change / t_s
+        return forward(self, slope * change)
+
+    def frequency(self, name: str, v_pu: Phasor, f_hz: float) -> Real:
+        """A bus's frequency deviation: the speed of an angle, the state `name`, that follows its voltage's."""
+        behind_rad = (v_pu * np.conj(rotation(self.state(name)))).imag / np.maximum(abs(v_pu), 0.1)
+        self.rates[name] = behind_rad / DERIVATIVE_FILTER_S
+        return self.rates[name] / (2 * math.pi * f_hz)
+
+    def hold(self, active: Any, t_s: float) -> Any:
+        """True while `active` is, and for `t_s` after."""
+        key = self._filter(0.0)
+        self.moved[key] = left_s = np.where(active, t_s, self.state(key))
+        self.rates[key] = np.where(left_s > 0.0, -1.0, 0.0) if self._limited else 0.0
+        return active | (left_s > 0.0)
+
+    def sample(self, signal: Real, taking: Any) -> Real:
+        """The signal as it was when `taking` was last true."""
+        key = self._filter(signal)
+        self.moved[key], self.rates[key] = np.where(taking, signal, self.state(key)), 0.0
+        return self.moved[key]
+
+    def _filter(self, at_rest: Real) -> int:
+        self.values.setdefault(self._filters, at_rest)
+        self._filters += 1
+        return self._filters - 1
+
+    def _try(self, forward: Path, signal: Real, limited: bool = True) -> Real:
+        """The output of the blocks that come next, with no lasting effect on their states."""
+        trial = Blocks(self.values, self._limited and limited)
+        trial._filters = self._filters
+        return forward(trial, signal)
 
 
-@inlined
-def clip(value: Real, low: Real, high: Real) -> Real:
-    return minimum(maximum(value, low), high)
+def _is_bypassed(lead_s: float, lag_s: float) -> bool:
+    return lag_s == 0 or lead_s == lag_s or max(abs(lead_s), lag_s) < NEGLIGIBLE_S
 
 
-@inlined
-def lag(state: Real, signal: Real, t_s: float) -> tuple[Real, Real]:
-    """1 / (1 + sT). With T = 0 the signal passes straight through."""
-    if t_s == 0:
-        return signal, spread(0.0)
-    return state, (signal - state) / t_s
-
-
-@inlined
-def limited_lag(state: Real, signal: Real, t_s: float, low: Real, high: Real) -> tuple[Real, Real]:
-    """A lag with non-windup limits. The equation must return the output under the state's name."""
-    output, rate = lag(clip(state, low, high), signal, t_s)
-    return clip(output, low, high), rate
-
-
-@inlined
-def lead_lag(state: Real, signal: Real, lead_s: float, lag_s: float) -> tuple[Real, Real]:
-    """(1 + s lead) / (1 + s lag)."""
-    lagged, rate = lag(state, signal, lag_s)
-    return lagged + lead_s * rate, rate
-
-
-@inlined
-def washout(state: Real, signal: Real, gain_s: float, t_s: float) -> tuple[Real, Real]:
-    """s gain / (1 + sT)."""
-    rate = lag(state, signal, t_s)[1]
-    return gain_s * rate, rate
-
-
-@inlined
-def saturation(value: Real, knee: float, gain: float) -> Real:
-    """The extra excitation, S(value) times value, on the quadratic curve from `fit_saturation`."""
-    excess = maximum(value - knee, 0.0)
-    return gain * excess * excess
-
-
-def fit_saturation(e1: float, s1: float, e2: float, s2: float) -> tuple[float, float]:
-    """Knee and gain of the curve S(E) = gain (E - knee)^2 / E through two points."""
-    (e1, s1), (e2, s2) = sorted([(e1, s1), (e2, s2)])
-    if e1 == 0 or s2 == 0:
-        return 0.0, 0.0
-    require(0 < e1 < e2 and 0 <= s1 * e1 < s2 * e2, "its saturation must rise with voltage")
-    ratio = math.sqrt(s1 * e1 / (s2 * e2))
-    knee = (e1 - ratio * e2) / (1 - ratio)
-    return knee, s2 * e2 / (e2 - knee) ** 2
-
-
-@inlined
-def swing(dw_pu: Real, pm_pu: Real, te_pu: Real, h_s: float, d_pu: float, f_hz: float) -> tuple[Real, Real]:
-    """The derivatives of rotor angle (electrical rad/s) and of speed; `dw_pu` is speed minus one."""
-    return 2 * math.pi * f_hz * dw_pu, (pm_pu - te_pu - d_pu * dw_pu) / (2 * h_s)
-
-
-@inlined
-def deadband(value: Real, low: float, high: float) -> Real:
-    return value - clip(value, low, high)
-
-
-@inlined
-def limited_pi(
-    state: Real, error: Real, kp: float, ki: float, low: Real, high: Real
-) -> tuple[Real, Real, Real]:
-    """Proportional plus integral with non-windup limits: its output, limited state and derivative."""
-    integral = clip(state, low, high)
-    return clip(integral + kp * error, low, high), integral, ki * error
+def direct_gain(lead_s: float, lag_s: float) -> float:
+    """The share of a step that a lead-lag, or with no lead a lag, passes at once."""
+    return 1.0 if _is_bypassed(lead_s, lag_s) else lead_s / max(lag_s, NEGLIGIBLE_S)
