@@ -11,7 +11,7 @@ from tsa_engine import Contingency, InputError, Study, load_grid, sample_points,
 from tsa_engine.compiled import source_digest
 from tsa_engine.formats.dyr import parse_dyr, read_dyr
 from tsa_engine.simulation.cct import CctSearch
-from tsa_engine.simulation.models.blocks import fit_saturation, rotation, saturation
+from tsa_engine.simulation.models.curves import fit_saturation, rotation, saturation
 from tsa_engine.simulation.runs import Simulation
 
 CLASSICAL_9 = Path(__file__).parent / "validation" / "ieee9_classical.dyr"
@@ -195,7 +195,7 @@ def test_dyr_records_may_span_lines_and_carry_commas_and_comments():
     ("old", "new", "message"),
     [
         ("3 'GENCLS' 1 2.351562 0 /", "", "Unit 3: the dynamic data have no machine model"),
-        ("3 'GENCLS'", "3 'GENSAL'", "GENSAL is not supported"),
+        ("3 'GENCLS'", "3 'GENTPJ'", "GENTPJ is not supported"),
         ("3 'GENCLS'", "30 'GENCLS'", "unit '1' at bus 30"),
         ("2.351562 0", "2.351562", "GENCLS takes 2 values, and 1 are given"),
         ("2.351562", "-2", "h_s is -2; it must be positive"),

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsa_engine.compiled import inlined
+from tsa_engine.compiled import inlined, kernel
 from tsa_engine.grid.sparse import Pattern, factorise, substitute_back, substitute_forward
 from tsa_engine.simulation.lanes import (
     LANES,
@@ -27,6 +27,7 @@ from tsa_engine.simulation.lanes import (
     spread,
     where,
 )
+from tsa_engine.simulation.machine_code import run_code
 
 LOST_RAD = 2 * math.pi
 IMPLAUSIBLE_PU = 3.0  # no machine gives this voltage, so the integration has blown up
@@ -43,13 +44,12 @@ class System(NamedTuple):
 
     pattern: Pattern
     entry_slot: np.ndarray  # where each admittance entry lies in the factor
-    kind_start: np.ndarray
-    parameters: np.ndarray  # (unit, value)
+    inject: int  # the address of the code that adds every unit's source to the currents
+    differentiate: int  # and of the code that gives every state's rate
     state_row: np.ndarray
     held_row: np.ndarray  # a unit's `online` flag, then its set points; these follow all states
     kept_row: np.ndarray  # its source equation's results
     bus_row: np.ndarray
-    to_system_base: np.ndarray
     state_count: int
     passes: int  # of the network solution in each evaluation
 
@@ -103,14 +103,14 @@ def make_work(system: System) -> Work:
     return Work(*(empty_rows(int(n)) for n in real), *(empty_rows(int(n), True) for n in phasors))
 
 
-@inlined
-def integrate(inject: Any, differentiate: Any, system: System, runs: Runs, span: Span, work: Work) -> None:
-    """Advance the span's runs. `inject` and `differentiate` come from `wiring`."""
+@kernel
+def integrate(system: System, runs: Runs, span: Span, work: Work) -> None:
+    """Advance the span's runs."""
     for first in range(0, len(span.runs), LANES):
         block = span.runs[first : first + LANES]
         _load(runs, block, work)
         while _switch_networks(system, runs, span, block, work):
-            _step_to_events(inject, differentiate, system, runs, span, block, work)
+            _step_to_events(system, runs, span, block, work)
         for lane in range(len(block)):
             _copy(work.x[:, lane], runs.x[block[lane]])
             _copy(work.status[:STATUS_COLUMNS, lane], runs.status[block[lane]])
@@ -179,9 +179,7 @@ def _add(factors: np.ndarray, slot: int, lane: int, y_pu: complex) -> None:
 
 
 @inlined
-def _step_to_events(
-    inject: Any, differentiate: Any, system: System, runs: Runs, span: Span, block: np.ndarray, work: Work
-) -> None:
+def _step_to_events(system: System, runs: Runs, span: Span, block: np.ndarray, work: Work) -> None:
     x, start, total, rate = rows(work.x), rows(work.start), rows(work.total), rows(work.rate)
     kept, voltage, current, factors = (
         rows(work.kept),
@@ -196,13 +194,13 @@ def _step_to_events(
         for _ in range(passes):
             for bus in range(pattern.kept_from, buses):
                 current[bus] = phasor(spread(0.0), 0.0)
-            inject(system, x, kept, voltage, current)
+            run_code(system.inject, x, rate, kept, voltage, current)
             substitute_forward(pattern, factors, current)
             substitute_back(pattern, factors, current, pattern.kept_from, buses)
             for bus in range(pattern.kept_from, buses):
                 voltage[bus] = current[bus]
         passes = system.passes
-        differentiate(system, x, kept, voltage, rate)
+        run_code(system.differentiate, x, rate, kept, voltage, current)
 
         if stage == 0:
             _observe(system, runs, span, block, work)

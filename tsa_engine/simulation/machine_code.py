@@ -19,6 +19,7 @@ from tsa_engine.simulation.tracing import Operation, Place, Tape
 ARRAYS = ("x", "rate", "kept", "voltage", "current")  # what `run_code` passes, in order
 _PHASOR_ARRAYS = ("kept", "voltage", "current")
 _V, _MASK = f"<{LANES} x double>", f"<{LANES} x i1>"
+_FIRST_LANE = f"<{LANES} x i32> zeroinitializer"
 
 
 def _literal(value: float) -> str:
@@ -99,7 +100,7 @@ def _loop(
             yield f"{result}.at = getelementptr double, ptr %constants, i64 {operands[0]}"
             yield f"{result}.one = load double, ptr {result}.at"
             yield f"{result}.first = insertelement {_V} poison, double {result}.one, i32 0"
-            yield f"{result} = shufflevector {_V} {result}.first, {_V} poison, <{LANES} x i32> zeroinitializer"
+            yield f"{result} = shufflevector {_V} {result}.first, {_V} poison, {_FIRST_LANE}"
         else:
             yield _INSTRUCTIONS[operation].format(result, *(f"%v{operand}" for operand in operands))
     for count, (place, position) in enumerate(stores):

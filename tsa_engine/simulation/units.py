@@ -62,7 +62,7 @@ class Unit:
 
     @cached_property
     def states(self) -> tuple[Any, ...]:
-        """The keys of its states in `Blocks`. A synchronous machine's start with `delta_rad` and `dw_pu`."""
+        """Their keys in `Blocks`. A synchronous machine's start with `delta_rad` and `dw_pu`."""
         rates = self.start(np.ones(1, complex), np.full(1, 0.5 + 0j))[1].rates
         return tuple(dict.fromkeys([*(("delta_rad", "dw_pu") if self.h_s else ()), *rates]))
 
@@ -75,7 +75,7 @@ class Unit:
     def start(
         self, v_pu: np.ndarray, i_pu: np.ndarray, voltage_at: Callable[[int], np.ndarray] | None = None
     ) -> tuple[dict[Any, Any], Blocks]:
-        """States and set points for steady running at this terminal voltage and current, and their evaluation.
+        """States and set points for steady running at this terminal voltage and current, evaluated.
 
         Without other buses' voltages, the unit measures at its own terminal what it would measure there.
         """
@@ -88,7 +88,7 @@ class Unit:
         return values, self.evaluate(values)
 
     def is_beyond_limit(self, values: dict[Any, Any], blocks: Blocks, i_pu: np.ndarray) -> np.ndarray:
-        """For a start: a limit that acts shows as a wrong current, or a state that is moved or does not rest."""
+        """For a start: a limit that acts shows as a wrong current, or a state that does not rest."""
         moved = sum(abs(value - values[state]) for state, value in blocks.moved.items())
         return ~(abs(values["i_pu"] - i_pu) + moved + sum(map(abs, blocks.rates.values())) < _AT_REST)
 
@@ -109,7 +109,7 @@ class Unit:
 
 def unit_positions(grid: Grid) -> dict[tuple[int, str], int]:
     """Each unit's position, by the bus number and id that records know it by."""
-    keys = zip(grid.buses.number[grid.units.bus].tolist(), grid.units.id.tolist(), strict=True)
+    keys = zip(grid.buses.number[grid.units.named_bus].tolist(), grid.units.id.tolist(), strict=True)
     return {key: position for position, key in enumerate(keys)}
 
 
@@ -129,9 +129,9 @@ def build_units(grid: Grid) -> list[Unit]:
             units.append(build_unit(records[key], Site(grid, index)))
         except BadData as error:
             problems.append(f"{grid.unit_names[index]}: {error}.")
-    for index, unit in enumerate([] if problems else list(units)):
+    for index in range(0 if problems else len(units)):
         try:
-            if (second := second_shaft(grid, units, index, unit)) is not None:
+            if second := second_shaft(grid, units, index):
                 units[second[0]] = second[1]
         except BadData as error:
             problems.append(f"{grid.unit_names[index]}: in IEEEG1, {error}.")
@@ -166,13 +166,15 @@ def _join(parts: Iterable[tuple[Model, Any]], links: tuple[Any, ...]) -> Unit:
     return unit
 
 
-def second_shaft(grid: Grid, units: Sequence[Unit], index: int, unit: Unit) -> tuple[int, Unit] | None:
-    """The other machine of a cross-compound unit, with a copy of the governor that follows this one's speed."""
-    for model, p in zip(unit.models, unit.parameters, strict=True):
+def second_shaft(grid: Grid, units: Sequence[Unit], index: int) -> tuple[int, Unit] | None:
+    """The other machine of a cross-compound unit, with a copy of the governor on this one's speed."""
+    for model, p in zip(units[index].models, units[index].parameters, strict=True):
         if getattr(p, "second_bus", 0):
             other = unit_positions(grid).get((int(p.second_bus), identifier(p.second_id)), index)
             require(
-                other != index and units[other].h_s > 0 and all(m.role != "governor" for m in units[other].models),
+                other != index
+                and units[other].h_s > 0
+                and all(m.role != "governor" for m in units[other].models),
                 "its second machine is missing or has a governor of its own",
                 second_bus=0,
             )

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tsa_engine.grid.network import Grid
 from tsa_engine.simulation.machine_code import MachineCode
 from tsa_engine.simulation.models.base import SpeedOf
 from tsa_engine.simulation.tracing import Tape
@@ -20,16 +21,18 @@ _STATE, _HELD, _KEPT, _BUS = range(4)
 
 
 class Wiring:
-    """The rows of all units, in the grid's order, and the two functions that the integrator calls."""
+    """The rows of a grid's units, taken in `order`, and the two functions that the integrator calls."""
 
-    def __init__(
-        self, units: Sequence[Unit], unit_bus: np.ndarray, bus_row: np.ndarray, to_system_base: np.ndarray
-    ) -> None:
+    def __init__(self, grid: Grid, units: Sequence[Unit], order: np.ndarray, bus_row: np.ndarray) -> None:
+        units, unit_bus = [units[index] for index in order], grid.units.bus[order]
+        to_system_base = grid.units.base_mva[order] / grid.base_mva
         self.state_row = np.cumsum([0, *(len(unit.states) for unit in units)])
         self.held_row = self.state_row[-1] + np.cumsum([0, *(1 + len(unit.set_points) for unit in units)])
         self.kept_row = np.cumsum([0, *(len(unit.source.results) for unit in units)])
-        self._bus_row = bus_row
-        rows = np.column_stack([self.state_row[:-1], self.held_row[:-1], self.kept_row[:-1], bus_row[unit_bus]])
+        self._bus_row, self._place = bus_row, np.argsort(order)
+        rows = np.column_stack(
+            [self.state_row[:-1], self.held_row[:-1], self.kept_row[:-1], bus_row[unit_bus]]
+        )
         own_rows, all_rows = rows.tolist(), rows.tolist()
         self.inject = MachineCode(list(map(_inject, units, to_system_base.tolist())), own_rows)
         self.differentiate = MachineCode(list(map(self._differentiate, units, all_rows)), all_rows)
@@ -45,7 +48,7 @@ class Wiring:
         values |= {name: tape.load_phasor("kept", _KEPT, k) for k, name in enumerate(unit.source.results)}
         for name, link in unit.links:
             if isinstance(link, SpeedOf):  # which stays at zero while that unit is out of service
-                values[name] = tape.load(("x", base(self.state_row[link.unit]), 1))
+                values[name] = tape.load(("x", base(self.state_row[self._place[link.unit]]), 1))
             else:
                 values[name] = link.of(lambda bus: tape.load_phasor("voltage", base(self._bus_row[bus])))
         blocks = unit.evaluate(values)

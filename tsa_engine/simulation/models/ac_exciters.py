@@ -60,7 +60,9 @@ def start(p: Parameters, known: Known) -> dict[str, Real]:
     efd = known["efd_pu"]
     load = p.kc * efd  # at rest the field's current equals its voltage
     light, middle = efd + _LIGHT_DROP * load, np.sqrt((efd**2 + load**2) / 0.75)
-    ve = np.select([load <= _LIGHT * light, load < _HEAVY * middle], [light, middle], efd / _HEAVY_DROP + load)
+    ve = np.select(
+        [load <= _LIGHT * light, load < _HEAVY * middle], [light, middle], efd / _HEAVY_DROP + load
+    )
     return {"exciter_pu": ve, "v_ref_pu": known["vm_pu"] + _exciter_field(p, ve, efd) / p.ka}
 
 

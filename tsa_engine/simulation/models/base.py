@@ -1,13 +1,13 @@
 """How a device model is declared.
 
 A model is a set of equations that exchange values by name. An equation takes its parameters `p` and the
-unit's `Blocks`, which hold the states. Its other arguments are looked up among the results of the unit's other
-equations, its links to the rest of the grid, and the terminal's `v_pu`, `vm_pu`, `i_pu` and `s_pu`. A name that
-nothing supplies takes its default if it has one. Otherwise it is a set point, held at the value that a `start`
-function gave it: that is how a machine with no exciter gets a constant `efd_pu`.
+unit's `Blocks`, which hold the states. Its other arguments are looked up among the results of the unit's
+other equations, its links to the rest of the grid, and the terminal's `v_pu`, `vm_pu`, `i_pu` and `s_pu`. A
+name that nothing supplies takes its default if it has one. Otherwise it is a set point, held at the value
+that a `start` function gave it: that is how a machine with no exciter gets a constant `efd_pu`.
 
-Equations run on NumPy arrays and are traced for compiling, so they may branch on parameters but not on signals.
-Everything is per unit on the unit's own MVA base.
+Equations run on NumPy arrays and are traced for compiling, so they may branch on parameters but not on
+signals. Everything is per unit on the unit's own MVA base.
 """
 
 from __future__ import annotations
@@ -65,12 +65,12 @@ class Site(NamedTuple):
     def z_source_pu(self) -> complex:
         return complex(self.grid.units.z_source_pu[self.unit])
 
-    def remote_voltage(self, number: float) -> dict[str, Metered]:
-        """The link `remote_v_pu`, unless a record's `remote_bus` is 0 or the unit's own."""
+    def remote_voltage(self, number: float, name: str = "remote_v_pu") -> dict[str, Metered]:
+        """A link of this name, unless a record's `remote_bus` is 0 or the unit's own."""
         if number in (0, self.grid.buses.number[self.grid.units.bus[self.unit]]):
             return {}
         require(number in self.grid.buses.number, "its remote bus is not in the network", remote_bus=0)
-        return {"remote_v_pu": Metered((self.grid.bus_index(int(number)),), (1.0,))}
+        return {name: Metered((self.grid.bus_index(int(number)),), (1.0,))}
 
     def branch(self, from_bus: float, to_bus: float, circuit: float | str) -> int:
         for name in (identifier(circuit), None):  # a lone circuit is meant, whatever it is called

@@ -77,11 +77,15 @@ class Blocks:
         keys = [self._filter(0.0 if k else signal) for k in range(order)]
         # The input through 1 / denominator, and then its derivatives.
         chain = [self.state(key) for key in keys]
-        chain.append((signal - sum(a * z for a, z in zip(denominator, chain, strict=False))) / denominator[-1])
+        chain.append(
+            (signal - sum(a * z for a, z in zip(denominator, chain, strict=False))) / denominator[-1]
+        )
         self.rates.update(zip(keys, chain[1:], strict=True))
         return sum(b * z for b, z in zip(numerator, chain, strict=False))
 
-    def pi(self, name: str, error: Real, kp: float, ki: float, low: Real, high: Real, free: Real = 1.0) -> Real:
+    def pi(
+        self, name: str, error: Real, kp: float, ki: float, low: Real, high: Real, free: Real = 1.0
+    ) -> Real:
         """Proportional plus integral, with non-windup limits. The integral stands still where `free` is 0."""
         self.rates[name] = free * ki * error
         return self.limit(self.state(name, low, high) + kp * error, low, high)
@@ -89,8 +93,8 @@ class Blocks:
     def rate_feedback(self, forward: Path, direct: float, gain_s: float, t_s: float) -> Real:
         """The output y of `forward(blocks, feedback)`, where the feedback is y through a washout.
 
-        `direct` is how much y falls at once for each unit of feedback, short of the limits. Unless it is 0 the
-        loop is algebraic. Since limits only flatten `forward`, the linear loop's solution, once limited, is exact.
+        `direct` is how much y falls at once for each unit of feedback, short of the limits. Unless it is 0
+        the loop is algebraic. Limits only flatten `forward`, so the linear solution, once limited, is exact.
         """
         if gain_s == 0:
             return forward(self, 0.0)
@@ -107,7 +111,7 @@ class Blocks:
         return forward(self, slope * change)
 
     def frequency(self, name: str, v_pu: Phasor, f_hz: float) -> Real:
-        """A bus's frequency deviation: the speed of an angle, the state `name`, that follows its voltage's."""
+        """A bus's frequency deviation: the speed of the state `name`, which follows its voltage's angle."""
         behind_rad = (v_pu * np.conj(rotation(self.state(name)))).imag / np.maximum(abs(v_pu), 0.1)
         self.rates[name] = behind_rad / DERIVATIVE_FILTER_S
         return self.rates[name] / (2 * math.pi * f_hz)

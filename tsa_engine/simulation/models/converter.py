@@ -57,8 +57,14 @@ def derive(p: Parameters, _site: Site) -> Parameters:
         iq_rise_pu_s=abs(p.iq_rise_pu_s) or 999.0,
         iq_fall_pu_s=-abs(p.iq_fall_pu_s) or -999.0,
     )
-    require(not p.use_power_limit or p.limit_zero_pu < p.limit_knee_pu, "Zerox is not below Brkpt", use_power_limit=0)
-    require(p.no_active_pu < p.full_active_pu, "Lvpnt0 is not below Lvpnt1", no_active_pu=0.4, full_active_pu=0.8)
+    require(
+        not p.use_power_limit or p.limit_zero_pu < p.limit_knee_pu,
+        "Zerox is not below Brkpt",
+        use_power_limit=0,
+    )
+    require(
+        p.no_active_pu < p.full_active_pu, "Lvpnt0 is not below Lvpnt1", no_active_pu=0.4, full_active_pu=0.8
+    )
     return indispensable(p, tg_s=0.02)
 
 
@@ -98,10 +104,21 @@ def converter(
     # Only the rate towards the side on which the converter started is limited.
     iq_rate = (iq_order_pu - b.state("iq_pu")) / p.tg_s
     b.rates["iq_pu"] = np.where(
-        iq_start_pu > 0.0, b.limit(iq_rate, -math.inf, p.iq_rise_pu_s), b.limit(iq_rate, p.iq_fall_pu_s, math.inf)
+        iq_start_pu > 0.0,
+        b.limit(iq_rate, -math.inf, p.iq_rise_pu_s),
+        b.limit(iq_rate, p.iq_fall_pu_s, math.inf),
     )
 
 
 MODELS = (
-    Model("REGCA1", "machine", Parameters, derive, start, (converter,), source=source, limits=(("least_iq_pu", ""),)),
+    Model(
+        "REGCA1",
+        "machine",
+        Parameters,
+        derive,
+        start,
+        (converter,),
+        source=source,
+        limits=(("least_iq_pu", ""),),
+    ),
 )

@@ -1,8 +1,8 @@
 """REECA1 and REECB1: the WECC generic converter controls, which turn orders into limited currents.
 
-While the voltage is outside `dip_pu` to `swell_pu` the regulators freeze and the proportional reactive injection
-acts: that is the low-voltage ride-through. REECB1 injects at all times. REECA1 does so only in a dip, may hold
-its currents after one, and has current limits that depend on the voltage.
+While the voltage is outside `dip_pu` to `swell_pu` the regulators freeze and the proportional reactive
+injection acts: that is the low-voltage ride-through. REECB1 injects at all times. REECA1 does so only in a
+dip, may hold its currents after one, and has current limits that depend on the voltage.
 """
 
 from __future__ import annotations
@@ -86,7 +86,7 @@ class Parameters(NamedTuple):
         return bool(self.has_voltage_loop and not self.has_q_loop)
 
     def table(self, axis: str) -> list[tuple[float, float]]:
-        """The limit of current against voltage on axis `p` or `q`. A pair of zeros after the first ends it."""
+        """The limit of current against voltage on axis `p` or `q`. Later pairs of zeros are unused."""
         first, *rest = ((getattr(self, f"v{axis}{k}"), getattr(self, f"i{axis}{k}")) for k in range(1, 5))
         points = [first, *takewhile(any, rest)]
         return points if any(current for _, current in points) else []
@@ -103,7 +103,9 @@ def derive(p: Parameters, _site: Site) -> Parameters:
     )
     require(p.p_fall_pu_s <= 0, "dPmin is positive", p_fall_pu_s=-p.p_fall_pu_s)
     for axis in "pq":
-        require(all(a[0] <= b[0] for a, b in pairwise(p.table(axis))), "the voltages of a VDL table do not rise")
+        require(
+            all(a[0] <= b[0] for a, b in pairwise(p.table(axis))), "the voltages of a VDL table do not rise"
+        )
     return p
 
 
@@ -136,7 +138,9 @@ def _ride_through(p: Parameters, b: Blocks, error_pu: Real, in_dip: Any) -> Real
         return injection
     after: Real = 0.0
     if p.iq_hold_s:
-        after = np.where(b.hold(in_dip, abs(p.iq_hold_s)), p.held_iq_pu if p.iq_hold_s > 0 else injection, 0.0)
+        after = np.where(
+            b.hold(in_dip, abs(p.iq_hold_s)), p.held_iq_pu if p.iq_hold_s > 0 else injection, 0.0
+        )
     return np.where(in_dip, injection, after)
 
 
@@ -170,7 +174,11 @@ def control(
         return b.limit(ip_pu, 0.0, ceiling_pu)
 
     p_order = b.lag(
-        p_ref_pu, p.tpord_s, p.p_min_pu, p.p_max_pu, lambda rate: free * b.limit(rate, p.p_fall_pu_s, p.p_rise_pu_s)
+        p_ref_pu,
+        p.tpord_s,
+        p.p_min_pu,
+        p.p_max_pu,
+        lambda rate: free * b.limit(rate, p.p_fall_pu_s, p.p_rise_pu_s),
     )
     ip = p_order / divisor
     if p.active_first:
@@ -194,10 +202,11 @@ def control(
 
 
 _REECA1 = (
-    "remote_bus holds_power_factor has_q_loop has_voltage_loop follows_speed active_first dip_pu swell_pu trv_s "
-    "band_low_pu band_high_pu kqv injection_max_pu injection_min_pu v_ref0_pu held_iq_pu iq_hold_s ip_hold_s tp_s "
-    "q_max_pu q_min_pu v_max_pu v_min_pu kqp kqi kvp kvi v_bias_pu tiq_s p_rise_pu_s p_fall_pu_s p_max_pu p_min_pu "
-    "i_max_pu tpord_s vq1 iq1 vq2 iq2 vq3 iq3 vq4 iq4 vp1 ip1 vp2 ip2 vp3 ip3 vp4 ip4"
+    "remote_bus holds_power_factor has_q_loop has_voltage_loop follows_speed active_first dip_pu swell_pu "
+    "trv_s band_low_pu band_high_pu kqv injection_max_pu injection_min_pu v_ref0_pu held_iq_pu iq_hold_s "
+    "ip_hold_s tp_s q_max_pu q_min_pu v_max_pu v_min_pu kqp kqi kvp kvi v_bias_pu tiq_s p_rise_pu_s "
+    "p_fall_pu_s p_max_pu p_min_pu i_max_pu tpord_s vq1 iq1 vq2 iq2 vq3 iq3 vq4 iq4 vp1 ip1 vp2 ip2 vp3 "
+    "ip3 vp4 ip4"
 )
 MODELS = tuple(
     Model(

@@ -1,4 +1,4 @@
-"""Excitation systems with a DC commutator exciter: IEEET1 (1968), IEEEX1 and EXDC2 (1981), ESDC1A and ESDC2A."""
+"""Excitation systems with a DC exciter: IEEET1 (1968), IEEEX1 and EXDC2 (1981), ESDC1A and ESDC2A."""
 
 from __future__ import annotations
 
@@ -54,7 +54,9 @@ def start(p: Parameters, known: Known) -> dict[str, Real]:
 
 
 @equation("efd_pu")
-def exciter(p: Parameters, b: Blocks, vm_pu: Real, v_ref_pu: Real, ke: Real, vs_pu: Real = 0.0) -> tuple[Real]:
+def exciter(
+    p: Parameters, b: Blocks, vm_pu: Real, v_ref_pu: Real, ke: Real, vs_pu: Real = 0.0
+) -> tuple[Real]:
     efd, supply = b.state("exciter_pu", p.efd_min_pu), vm_pu if p.is_bus_fed else 1.0
     vr = regulate(p, b, v_ref_pu + vs_pu, vm_pu, efd, p.vr_min_pu * supply, p.vr_max_pu * supply)
     b.rates["exciter_pu"] = (vr - ke * efd - saturation(efd, p.knee_pu, p.saturation_gain)) / p.te_s

@@ -83,7 +83,7 @@ class Ieeeg1(NamedTuple):
         """The same governor as the second machine sees it."""
         k1, k3, k5, k7 = (k * to_its_base for k in (self.k2, self.k4, self.k6, self.k8))
         require(k1 + k3 + k5 + k7 > 0, "it gives its second machine no power", second_bus=0)
-        return self._replace(k1=k1, k3=k3, k5=k5, k7=k7)
+        return self._replace(second_bus=0, k1=k1, k3=k3, k5=k5, k7=k7)
 
 
 def derive_ieeeg1(p: Ieeeg1, _site: Site) -> Ieeeg1:
@@ -103,7 +103,11 @@ def ieeeg1(p: Ieeeg1, b: Blocks, p_ref_pu: Real, governed_dw_pu: Real = None) ->
     dw = b.state("dw_pu") if governed_dw_pu is None else governed_dw_pu
     order = p_ref_pu - p.gain * b.lead_lag(dw, p.t2_s, p.t1_s)
     steam = b.lag(
-        order, p.t3_s, p.valve_min_pu, p.valve_max_pu, lambda rate: b.limit(rate, p.closing_pu_s, p.opening_pu_s)
+        order,
+        p.t3_s,
+        p.valve_min_pu,
+        p.valve_max_pu,
+        lambda rate: b.limit(rate, p.closing_pu_s, p.opening_pu_s),
     )
     pm: Real = 0.0
     for stage, t_s in enumerate((p.t4_s, p.t5_s, p.t6_s, p.t7_s)):
@@ -217,6 +221,8 @@ MODELS = (
     Model("TGOV1", "governor", Tgov1, derive_tgov1, start_at_order, (tgov1,), limits=_VALVE),
     Model("IEEEG1", "governor", Ieeeg1, derive_ieeeg1, start_ieeeg1, (ieeeg1,), limits=_VALVE),
     Model("IEESGO", "governor", Ieesgo, derive_ieesgo, start_at_order, (ieesgo,), limits=_VALVE),
-    Model("GAST", "governor", Gast, derive_gast, start_gast, (gast,), limits=(*_VALVE, ("", "load_limit_pu"))),
+    Model(
+        "GAST", "governor", Gast, derive_gast, start_gast, (gast,), limits=(*_VALVE, ("", "load_limit_pu"))
+    ),
     Model("HYGOV", "governor", Hygov, derive_hygov, start_hygov, (hygov,), limits=_VALVE),
 )

@@ -1,4 +1,4 @@
-"""Synchronous machines: GENCLS, and the round-rotor and salient-pole ones with their field and damper windings.
+"""Synchronous machines: GENCLS, the round-rotor GENROU and GENROE, and the salient-pole GENSAL and GENSAE.
 
 Stator transients and the effect of speed on stator voltage are left out, and x''q equals x''d, so the network
 sees a voltage behind one fixed impedance. Phasors in the rotor's frame are q - jd.

@@ -71,7 +71,7 @@ def monitored_branch(p: Parameters, site: Site) -> int | None:
 
 
 def links(p: Parameters, site: Site) -> dict[str, Metered]:
-    found = {"plant_v_pu": link for link in site.remote_voltage(p.remote_bus).values()}
+    found = site.remote_voltage(p.remote_bus, "plant_v_pu")
     if (branch := monitored_branch(p, site)) is not None:
         bus = site.grid.bus_index(int(p.from_bus))
         found |= {"branch_v_pu": Metered((bus,), (1.0,)), "branch_i_pu": site.current_into(branch, bus)}
@@ -118,7 +118,9 @@ def reactive(
     error = b.deadband(regulated_ref_pu - b.lag(regulated_pu, p.filter_s), p.band_low_pu, p.band_high_pu)
     error = b.limit(error, p.error_min_pu, p.error_max_pu)
     free = np.where(abs(regulated_v_pu) < p.freeze_pu, 0.0, 1.0)
-    return (b.lead_lag(b.pi("plant_q_pu", error, p.kp, p.ki, p.q_min_pu, p.q_max_pu, free), p.lead_s, p.lag_s),)
+    return (
+        b.lead_lag(b.pi("plant_q_pu", error, p.kp, p.ki, p.q_min_pu, p.q_max_pu, free), p.lead_s, p.lag_s),
+    )
 
 
 @equation("p_ref_pu")
@@ -134,7 +136,9 @@ def active(
         return (p_schedule_pu,)
     error = monitored_ref_pu - b.lag(monitored_p_pu, p.tp_s)
     if p.droop_down or p.droop_up:
-        low = b.deadband(-b.frequency("bus_angle_rad", regulated_v_pu, p.f_hz), p.f_band_low_pu, p.f_band_high_pu)
+        low = b.deadband(
+            -b.frequency("bus_angle_rad", regulated_v_pu, p.f_hz), p.f_band_low_pu, p.f_band_high_pu
+        )
         error = error + np.minimum(p.droop_down * low, 0.0) + np.maximum(p.droop_up * low, 0.0)
     error = b.limit(error, p.p_error_min_pu, p.p_error_max_pu)
     return (b.lag(b.pi("plant_p_pu", error, p.kpg, p.kig, p.p_min_pu, p.p_max_pu), p.tg_s),)

@@ -22,7 +22,9 @@ def derive_exciter(p: Any) -> Any:
     return indispensable(p, te_s=0.02)._replace(knee_pu=knee, saturation_gain=gain)
 
 
-def regulate(p: Any, b: Blocks, order_pu: Real, vm_pu: Real, fed_back_pu: Real, low: Real, high: Real) -> Real:
+def regulate(
+    p: Any, b: Blocks, order_pu: Real, vm_pu: Real, fed_back_pu: Real, low: Real, high: Real
+) -> Real:
     """Transducer, rate feedback, lead-lag and amplifier."""
     error = order_pu - b.lag(vm_pu, p.tr_s) - b.washout(fed_back_pu, p.kf_s, p.tf_s)
     return b.lag(p.ka * b.lead_lag(error, p.tc_s, p.tb_s), p.ta_s, low, high)

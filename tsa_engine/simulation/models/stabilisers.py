@@ -98,7 +98,9 @@ def ieeest(
         signal = b.transfer(signal, p.numerator, p.denominator)
     signal = p.ks * b.lead_lag(b.lead_lag(signal, p.t1_s, p.t2_s), p.t3_s, p.t4_s)
     # With T5 = 0 the washout's numerator is 1.
-    vs = b.limit(b.washout(signal, p.t5_s, p.t6_s) if p.t5_s else b.lag(signal, p.t6_s), p.vs_min_pu, p.vs_max_pu)
+    vs = b.limit(
+        b.washout(signal, p.t5_s, p.t6_s) if p.t5_s else b.lag(signal, p.t6_s), p.vs_min_pu, p.vs_max_pu
+    )
     if p.cut_out_above_pu:
         vs = np.where(vm_pu > p.cut_out_above_pu, 0.0, vs)
     return (np.where(vm_pu < p.cut_out_below_pu, 0.0, vs) if p.cut_out_below_pu else vs,)

@@ -77,7 +77,9 @@ def start_bus_fed(p: BusFed, known: Known) -> dict[str, Real]:
 
 
 @equation("efd_pu")
-def bus_fed(p: BusFed, b: Blocks, vm_pu: Real, ifd_pu: Real, v_ref_pu: Real, vs_pu: Real = 0.0) -> tuple[Real]:
+def bus_fed(
+    p: BusFed, b: Blocks, vm_pu: Real, ifd_pu: Real, v_ref_pu: Real, vs_pu: Real = 0.0
+) -> tuple[Real]:
     early_pu, late_pu = (vs_pu, 0.0) if p.stabiliser_input == 1 else (0.0, vs_pu)
     error_pu = v_ref_pu + early_pu - b.lag(vm_pu, p.tr_s)
 
@@ -104,7 +106,15 @@ MODELS = (
         limits=(("efd_min_pu", "efd_max_pu"),),
     ),
     Model(
-        "EXST1", "exciter", BusFed, derive_bus_fed, start_bus_fed, (bus_fed,), "", {"is_1981": True}, limits=_LIMITS
+        "EXST1",
+        "exciter",
+        BusFed,
+        derive_bus_fed,
+        start_bus_fed,
+        (bus_fed,),
+        "",
+        {"is_1981": True},
+        limits=_LIMITS,
     ),
     Model(
         "ESST1A",
