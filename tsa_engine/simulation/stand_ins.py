@@ -180,7 +180,7 @@ def _expic1(m: Any) -> StandIn:
 
 _AC2 = "tr_s tb_s tc_s ka ta_s va_max va_min kb vr_max vr_min te_s"
 _NO_MINOR_LOOP = (
-    "with the minor loop folded into its gain and time constant, and the field limit as a ceiling"
+    "with the minor loop folded into its gain and lag, and the field limit as a ceiling"
 )
 
 
