@@ -33,11 +33,11 @@ def solve_base_case(draft: Draft, file_name: str) -> BaseCase:
     live = largest_island(draft.grid, draft.grid.branches.in_service[None])[0]
     grid, approximations = _hold_devices(draft, live)
     stored = StoredSolution(grid, draft.stored_pu, live)
-    flow = _solve_from_any_start(grid, stored.is_given)
+    flow = _solve_from_any_start(grid, stored)
     if flow is None:
         units, free = grid.units, np.where(grid.units.q_min_mvar < grid.units.q_max_mvar, np.inf, 0.0)
         lifted = replace(units, q_min_mvar=units.q_min_mvar - free, q_max_mvar=units.q_max_mvar + free)
-        flow = _solve_from_any_start(replace(grid, units=lifted), stored.is_given)
+        flow = _solve_from_any_start(replace(grid, units=lifted), stored)
         if flow is None:
             raise InputError(
                 " ".join([f"The power flow of {file_name} does not converge.", *stored.evidence()])
@@ -81,9 +81,9 @@ def _hold_devices(draft: Draft, live: np.ndarray) -> tuple[Grid, list[Approximat
     return drawing(drawn_mva + is_solved * is_estimate * stored.surplus_mva), approximations
 
 
-def _solve_from_any_start(grid: Grid, has_stored: bool) -> PowerFlow | None:
-    for start in range(0 if has_stored else 1, 3):
-        v_pu = grid.buses.v_start_pu if start == 0 else np.exp(1j * _linear_angles_rad(grid, start == 1))
+def _solve_from_any_start(grid: Grid, stored: StoredSolution) -> PowerFlow | None:
+    for start in range(0 if stored.is_given else 1, 3):
+        v_pu = stored.v_pu if start == 0 else np.exp(1j * _linear_angles_rad(grid, start == 1))
         trial = replace(grid, buses=replace(grid.buses, v_start_pu=v_pu))
         flow = solve_power_flow(trial, OperatingPoints.base(trial))
         if flow.solved[0]:

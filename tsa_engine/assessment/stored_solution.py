@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from tsa_engine.formats.networks.case import listed
 from tsa_engine.grid.admittance import admittance_of, sum_by_bus
@@ -20,13 +21,16 @@ class StoredSolution:
     """The balance of power at the stored voltages, which takes no power flow to find."""
 
     def __init__(self, grid: Grid, stored_pu: np.ndarray, live: np.ndarray) -> None:
-        self.grid, self.v_pu = grid, np.nan_to_num(stored_pu)
-        known = self.v_pu[live]
-        self.is_given = bool(known.all() and np.ptp(np.angle(known)) > 1e-9)
         matrix, units, loads = admittance_of(grid), grid.units, grid.loads
-        y_pu = sparse.csr_array(
-            (matrix.values_pu(grid.branches.in_service[None])[0], (matrix.row, matrix.column))
-        )
+        entries_pu = matrix.values_pu(grid.branches.in_service[None])[0]
+        y_pu = sparse.csr_array((entries_pu, (matrix.row, matrix.column)))
+        self.grid, self.v_pu = grid, np.nan_to_num(stored_pu)
+        known = self.v_pu[self.v_pu != 0]
+        self.is_given = bool(len(known) and np.ptp(np.angle(known)) > 1e-9)
+        if self.is_given and (inner := (live & (self.v_pu == 0)).nonzero()[0]).size:
+            # Star points and open ends have no stored voltage, but nothing flows in or out there.
+            among_pu = y_pu[inner][:, inner] + 1e-9 * sparse.eye_array(len(inner))
+            self.v_pu[inner] = spsolve(sparse.csc_array(among_pu), -(y_pu @ self.v_pu)[inner])
         vm_pu = abs(self.v_pu[loads.bus])
         load_mva = loads.p_mw + 1j * loads.q_mvar
         load_mva += (vm_pu - 1) * (loads.current_mva + (vm_pu + 1) * loads.impedance_mva)

@@ -7,6 +7,7 @@ import re
 from tsa_engine.errors import InputError
 from tsa_engine.formats.networks.builder import Draft, build_grid
 from tsa_engine.formats.networks.case import Case
+from tsa_engine.formats.networks.matpower import parse_matpower
 from tsa_engine.formats.networks.raw import parse_raw
 from tsa_engine.formats.text import decode
 
@@ -28,6 +29,12 @@ def _parse(data: bytes, name: str) -> Case:
     if text is None or "\0" in text:
         raise InputError(f"{name} is not a text file; a saved case (.sav, .mat, .p) cannot be read. {_KINDS}")
     start = text.lstrip()[:100_000]
+    if start.startswith("{"):
+        from tsa_engine.formats.networks.pandapower_json import parse_pandapower
+
+        return parse_pandapower(text, name)
     if re.match(r"@!|[01]?[ \t]*[, \t][ \t]*[\d.,]|[01][ \t]*[/\r\n]", start):
         return parse_raw(text, name)
+    if re.search(r"(?m)^[ \t]*(function\b|mpc\.)", start):
+        return parse_matpower(text, name)
     raise InputError(f"{name} is {'no network file of a known kind' if start else 'empty'}. {_KINDS}")

@@ -32,6 +32,7 @@ class Draft:
 def build_grid(case: Case, file_name: str, name: str) -> Draft:
     """A limit of active power that the file does not know is infinite in the draft."""
     check_case(case, file_name)
+    tidy.number_units(case)
     tidy.keep_main_island(case, file_name)
     slack = tidy.choose_slack(case, file_name)
     tidy.settle_set_points(case)
@@ -47,7 +48,7 @@ def build_grid(case: Case, file_name: str, name: str) -> Draft:
         " ".join(case.title.split())[:80] or file_name,
         case.base_mva,
         case.f_hz or USUAL_HZ,
-        _buses(case, position, stored_pu),
+        _buses(case, position),
         _branches(case, position),
         _loads(case, position),
         _units(case, position, unit_keys),
@@ -66,7 +67,7 @@ def _places(numbers: Sequence[int], position: dict[int, int]) -> np.ndarray:
     return np.array([position[number] for number in numbers], np.int64)
 
 
-def _buses(case: Case, position: dict[int, int], stored_pu: np.ndarray) -> Buses:
+def _buses(case: Case, position: dict[int, int]) -> Buses:
     shunt_pu = np.zeros(len(position), complex)
     np.add.at(
         shunt_pu, _places([s.bus for s in case.shunts], position), _column(case.shunts, "y_pu", complex)
@@ -81,7 +82,7 @@ def _buses(case: Case, position: dict[int, int], stored_pu: np.ndarray) -> Buses
         np.array(["".join(filter(str.isprintable, bus.name))[:40] for bus in case.buses], str),
         np.maximum(_column(case.buses, "base_kv", float), 0.0),
         _column(case.buses, "area", np.int64),
-        np.where(abs(stored_pu) > 0.1, stored_pu, 1.0),
+        np.ones(len(position), complex),
     )
 
 

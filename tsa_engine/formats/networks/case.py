@@ -63,6 +63,7 @@ class Unit:
     q_percent: float = 100.0  # its plant's part in regulating that bus
     step_up_z_pu: complex = 0j  # on `base_mva`
     step_up_ratio: float = 1.0
+    is_rated: bool = True  # otherwise `base_mva` is only a stand-in
 
 
 @dataclass(slots=True)

@@ -68,7 +68,7 @@ def _problems(case: Case) -> Iterator[str]:
 
     keys = set()
     for unit in case.units:
-        if (key := (unit.bus, unit.id.upper())) in keys:
+        if (key := (unit.bus, unit.id.upper())) in keys and unit.id:
             yield f"{unit.where}: bus {unit.bus} has two units with the id {unit.id!r}."
         keys.add(key)
         if not 1e-6 < unit.base_mva < 1e9:

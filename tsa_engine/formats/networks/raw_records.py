@@ -39,7 +39,7 @@ _LAYOUTS: dict[str, dict[int, str]] = {
     },
     "switching device": {34: f"I J CKT X {_RATES} STAT"},
     "transformer": {30: f"I J K CKT CW CZ CM MAG1 MAG2 NMETR NAME STAT {_OWNERS} VECGRP ZCOD"},
-    "transformer impedance": {30: "R1 X1 SBASE1 R2 X2 SBASE2 R3 X3 SBASE3 VMSTAR ANSTAR"},
+    "transformer impedance": {30: "R1 X1 SBASE1 R2 X2 SBASE2 R3 X3 SBASE3"},
     "winding": {
         30: "WINDV NOMV ANG RATE - - COD CONT RMA RMI VMA VMI NTP TAB",
         34: f"WINDV NOMV ANG {_RATES} COD CONT RMA RMI VMA VMI NTP TAB",

@@ -85,8 +85,7 @@ def add_transformer(
     between = [_impedance_pu(transformer, pair, case.base_mva) for pair in (1, 2, 3)]
     if head.whole("ZCOD") == 1:  # the tables correct the measured impedances, not the star's
         between, factors = [z * factor for z, factor in zip(between, factors, strict=True)], [1, 1, 1]
-    v_pu = cmath.rect(impedance.number("VMSTAR", 1.0), math.radians(impedance.number("ANSTAR")))
-    star = case.add_bus(head.where, f"Star {'-'.join(map(str, numbers))}", ends[0], v_pu)
+    star = case.add_bus(head.where, f"Star {'-'.join(map(str, numbers))}", ends[0], None)
     for winding in range(3):
         z_pu = sum(between) / 2 - between[(winding + 1) % 3]
         add(winding, star.number, z_pu * factors[winding], ratios[winding])

@@ -17,6 +17,14 @@ TIE_PU = 1e-5  # the reactance of a branch that has next to none
 NO_LIMIT = 9999.0  # MW or Mvar: what files write for a limit that they do not know
 
 
+def number_units(case: Case) -> None:
+    """Where a format has no ids, a bus's units are 1, 2 and so on in the file's order."""
+    seen: Counter[int] = Counter()
+    for unit in case.units:
+        seen[unit.bus] += 1
+        unit.id = unit.id or str(seen[unit.bus])
+
+
 def keep_main_island(case: Case, name: str) -> None:
     """Switch off whatever lies outside the largest live island, and drop what no branch could join to it."""
     off = {bus.number for bus in case.buses if not bus.in_service}
@@ -113,8 +121,8 @@ def settle_set_points(case: Case) -> None:
         )
 
 
-def add_step_ups(case: Case) -> dict[int, int]:
-    """Put each unit that has step-up data behind a transformer. Returns the file's bus for each new bus.
+def add_step_ups(case: Case) -> None:
+    """Put each unit that has step-up data behind a transformer.
 
     The file gives the output and limits on the grid's side, so the transformer's losses are added to them.
     """
@@ -145,7 +153,6 @@ def add_step_ups(case: Case) -> dict[int, int]:
             "Step-up transformers in generator records became branches, each with a new bus for the machine: "
             f"{listed(f'{new} behind {old}' for new, old in named.items())}."
         )
-    return named
 
 
 def give_ties_reactance(case: Case) -> None:
