@@ -14,9 +14,6 @@ from tsa_engine.formats.tables import Table, column_key, read_table
 from tsa_engine.formats.tables.table import Problems
 from tsa_engine.grid.network import DynamicRecord, Grid
 
-TYPICAL = {"h_s": 4.0, "xd_prime_pu": 0.3, "d_pu": 2.0}
-_POWER_FACTOR = 0.85  # at full output, for a unit whose MVA base must be estimated
-
 # Each column: its other spellings, and the values it may take.
 _COLUMNS = {
     "bus": ("bus_number bus_no gen_bus", 0, 1e9),
@@ -45,7 +42,9 @@ def read_machines(draft: Draft, data: bytes, name: str) -> tuple[Draft, tuple[Dy
     headers, problems = _find_columns(table), table.problems()
     numeric = {column: header for column, header in headers.items() if column != "id"}
     optional = [header for column, header in numeric.items() if column not in _REQUIRED]
-    values = table.numbers(list(numeric.values()), problems, optional=optional).set_axis(list(numeric), axis=1)
+    values = table.numbers(list(numeric.values()), problems, optional=optional).set_axis(
+        list(numeric), axis=1
+    )
     for column, header in numeric.items():
         _, low, high = _COLUMNS[column]
         outside = ((values[column] < low) | (values[column] > high)).to_numpy()
@@ -57,48 +56,48 @@ def read_machines(draft: Draft, data: bytes, name: str) -> tuple[Draft, tuple[Dy
         if not draft.case.units[units[row]].is_rated:
             problems.add_row(row, "needs a base_mva, since the network file gives that unit none.")
     if problems.counts.any():
-        raise InputError("\n".join([f"{table.name} has bad rows.", *[*filter(None, problems.messages())][:20]]))
+        raise InputError(
+            "\n".join([f"{table.name} has bad rows.", *[*filter(None, problems.messages())][:20]])
+        )
     frequencies = {*values["f_hz"].dropna(), draft.case.f_hz} - {None}
     if len(frequencies) > 1:
         shown = " and ".join(f"{f_hz:g}" for f_hz in sorted(frequencies)[:3])
         raise InputError(f"{table.name} and the network give more than one frequency: {shown} Hz.")
-    if ignored := [header for header in table.headers if header not in headers.values()]:
-        draft.case.notes.append(f"These columns of the machine table are not used: {', '.join(ignored[:20])}.")
+    if ignored := [h for h in table.headers if h not in headers.values() and not h.startswith("note")]:
+        draft.case.notes.append(
+            f"These columns of the machine table are not used: {', '.join(ignored[:20])}."
+        )
     draft.case.f_hz = float(frequencies.pop()) if frequencies else None
-    return with_machines(draft, units, values)
+    return _with_machines(draft, units, values)
 
 
-def with_machines(
+def _with_machines(
     draft: Draft, units: np.ndarray, values: pd.DataFrame
 ) -> tuple[Draft, tuple[DynamicRecord, ...]]:
-    """`values` has a row of a machine table for each of these units."""
-    grid, filled = draft.grid, values.reindex(columns=["h_s", "d_pu", "ra_pu", "xd_prime_pu"]).fillna(0.0)
+    grid, filled = draft.grid, values.fillna(0.0)
     base_mva, z_source_pu = grid.units.base_mva.copy(), grid.units.z_source_pu.copy()
     base_mva[units] = np.where(values["base_mva"].isna(), base_mva[units], values["base_mva"])
     z_source_pu[units] = filled["ra_pu"] + 1j * filled["xd_prime_pu"]
-    records = tuple(
-        DynamicRecord(draft.unit_keys[unit][0], "GENCLS", draft.unit_keys[unit][1], (h_s, d_pu))
-        for unit, (h_s, d_pu) in zip(units, filled[["h_s", "d_pu"]].to_numpy().tolist(), strict=True)
-    )
+    records = []
+    for unit, (h_s, d_pu) in zip(units, filled[["h_s", "d_pu"]].to_numpy().tolist(), strict=True):
+        draft.case.units[unit].is_rated = True
+        bus, unit_id = draft.unit_keys[unit]
+        records.append(DynamicRecord(bus, "GENCLS", unit_id, (h_s, d_pu)))
     rated = replace(grid.units, base_mva=base_mva, z_source_pu=z_source_pu)
-    return replace(draft, grid=replace(grid, units=rated, f_hz=draft.case.f_hz or grid.f_hz)), records
+    return replace(draft, grid=replace(grid, units=rated, f_hz=draft.case.f_hz or grid.f_hz)), tuple(records)
 
 
-def machine_template(draft: Draft) -> pd.DataFrame:
-    """A row for every unit, with typical values for the user to replace."""
-    grid, rated = draft.grid, [unit.is_rated for unit in draft.case.units]
+def machine_frame(draft: Draft, solved: Grid) -> pd.DataFrame:
+    """A row for every unit. The machine data are blank, since made-up ones could pass for the user's."""
     frame = pd.DataFrame(draft.unit_keys, columns=["bus", "id"])
-    return frame.assign(base_mva=_likely_base_mva(grid, rated), **TYPICAL, f_hz=grid.f_hz)
-
-
-def _likely_base_mva(grid: Grid, is_rated: list[bool]) -> np.ndarray:
-    """The file's machine base, unless that is missing or only repeats the system base."""
-    units = grid.units
-    output_mw = abs(units.p_mw)
-    output_mw[grid.slack] = max(output_mw[grid.slack], grid.loads.p_mw.sum() - units.p_mw @ units.in_service + output_mw[grid.slack])
-    most_mw = np.maximum(np.where(np.isfinite(units.p_max_mw), units.p_max_mw, 0.0), output_mw)
-    is_real = is_rated & (units.base_mva != grid.base_mva) & (units.base_mva >= output_mw)
-    return np.where(is_real | (most_mw == 0), units.base_mva, np.ceil(most_mw / _POWER_FACTOR))
+    rated = [unit.is_rated for unit in draft.case.units]
+    return frame.assign(
+        base_mva=np.where(rated, solved.units.base_mva, np.nan),
+        **dict.fromkeys(("h_s", "xd_prime_pu", "d_pu"), np.nan),
+        f_hz=draft.case.f_hz or np.nan,
+        note_p_mw=(solved.units.p_mw * solved.units.in_service).round(1),
+        note_p_max_mw=solved.units.p_max_mw.round(1),
+    )
 
 
 def _find_columns(table: Table) -> dict[str, str]:

@@ -22,7 +22,13 @@ _TEXT = r"""'(?:[^'\n]|''){0,200}'|"[^"\n]{0,200}\""""
 _NOISE = re.compile(rf"({_TEXT})|[%#][^\n]*|(\.\.\.)[^\n]*\n")
 _MARKS = re.compile(rf"{_TEXT}|[][(){{}};,\n]")
 _JOINED = "\v"  # stands for a continued line: a blank that still counts as a line
-_OPERATORS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power}
+_OPERATORS = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+}
 _FUNCTIONS = {"sqrt": np.sqrt, "sin": np.sin, "cos": np.cos, "tan": np.tan, "acos": np.arccos, "abs": np.abs}
 # MATPOWER's names for its columns, in order.
 COLUMNS = {
@@ -47,7 +53,9 @@ def read_fields(text: str, name: str, wanted: Collection[str]) -> dict[str, Any]
         if re.match(r"function\b", target) and count == 0:
             prefix = "" if "," in target else f"{target[8:].strip(' []')}."  # version 1 has no struct
             continue
-        if statement in ("end", "return", "endfunction", "define_constants") or re.fullmatch(r"idx_\w+", source):
+        if statement in ("end", "return", "endfunction", "define_constants") or re.fullmatch(
+            r"idx_\w+", source
+        ):
             continue
         field = re.match(rf"{re.escape(prefix)}([A-Za-z]\w*)", target)
         try:
@@ -121,7 +129,9 @@ def _matrix(body: str, values: dict[str, Any], where: str) -> np.ndarray:
     numbers = {}  # some cells are formulas, such as 135/sqrt(3)
     for cell in dict.fromkeys(cell for row in rows for cell in row):
         try:
-            numbers[cell] = float(cell if re.fullmatch(r"[-+]?[\d.]+", cell) else _evaluate(_parse(cell), values))
+            numbers[cell] = float(
+                cell if re.fullmatch(r"[-+]?[\d.]+", cell) else _evaluate(_parse(cell), values)
+            )
         except (ValueError, SyntaxError, LookupError, TypeError):
             number = next(number for number, row in enumerate(rows, 1) if cell in row)
             raise InputError(f"{where} has {cell[:30]!r} in row {number}, which is no number.") from None
@@ -132,7 +142,9 @@ def _parse(formula: str) -> ast.expr:
     """As a tree in Python's syntax, with brackets for both calls and indices."""
     if len(formula) > _LONGEST_FORMULA or re.search(r"[^\w\s.,:()\[\]+*/^-]|\*\*|\^[^*/+]*\^", formula):
         raise ValueError
-    formula = re.sub(r"\[([\w\s,]*)\]", lambda found: f"[{','.join(found[1].replace(',', ' ').split())}]", formula)
+    formula = re.sub(
+        r"\[([\w\s,]*)\]", lambda found: f"[{','.join(found[1].replace(',', ' ').split())}]", formula
+    )
     spelt, is_index = [], []
     for token in re.findall(r"\w ?\(|.", re.sub(r"\.(?=[*/^])", "", " ".join(formula.split()))):
         if token.endswith("("):

@@ -58,7 +58,9 @@ def parse_matpower(text: str, name: str) -> Case:
         vm_pu = None if kinds.get(row["GEN_BUS"]) == _LOAD_BUS else row["VG"]
         base_mva = row["MBASE"] if 0 < row["MBASE"] < math.inf else None
         limits = (row[column] for column in ("QMIN", "QMAX", "PMIN", "PMAX"))
-        unit = Unit(where, row["GEN_BUS"], "", row["PG"], row["QG"], vm_pu, base_mva or case.base_mva, *limits)
+        unit = Unit(
+            where, row["GEN_BUS"], "", row["PG"], row["QG"], vm_pu, base_mva or case.base_mva, *limits
+        )
         unit.in_service = row["GEN_STATUS"] > 0
         case.units.append(unit)
     _add_branches(case, list(_rows(fields, "branch", name)), base_kv)
@@ -69,7 +71,9 @@ def parse_matpower(text: str, name: str) -> Case:
             drawn = list(zip(ends, drawn_mva, strict=True))
             case.devices.append(Device(where, "DC lines", "{}-{}".format(*ends), drawn))
     if unread := [f"mpc.{field}" for field in _EXTENSIONS if field in fields]:
-        case.approximations.append(Approximation(f"There is no model of {listed(unread)}.", "It is left out."))
+        case.approximations.append(
+            Approximation(f"There is no model of {listed(unread)}.", "It is left out.")
+        )
     return case
 
 

@@ -28,7 +28,9 @@ _RUNPP_OPTIONS: dict[str, Any] = {
     "tolerance_mva": 1e-8,
     "trafo_model": "t",
     "trafo_loading": "current",
-    **dict.fromkeys(("enforce_p_lims", "enforce_q_lims", "check_connectivity", "voltage_depend_loads"), False),
+    **dict.fromkeys(
+        ("enforce_p_lims", "enforce_q_lims", "check_connectivity", "voltage_depend_loads"), False
+    ),
     **dict.fromkeys(("numba", "lightsim2grid"), False),
 }
 Row = dict[str, Any]
@@ -76,12 +78,16 @@ class _Reader:
         return 0.0 if pd.isna(value) else float(value)
 
     def _stored_pu(self, table: str, index: int, vm: str, va: str) -> complex | None:
-        return cmath.rect(self._result(table, index, vm), math.radians(self._result(table, index, va))) or None
+        return (
+            cmath.rect(self._result(table, index, vm), math.radians(self._result(table, index, va))) or None
+        )
 
     def _read_buses(self) -> dict[int, Bus]:
         names = pd.to_numeric(self.net.bus["name"], errors="coerce")
         by_name = names.is_unique and bool(((names % 1 == 0) & (names >= 0) & (names < 1e9)).all())
-        self.case.notes.append(f"Buses are numbered by their {'name' if by_name else 'index'} in the bus table.")
+        self.case.notes.append(
+            f"Buses are numbered by their {'name' if by_name else 'index'} in the bus table."
+        )
         buses = {
             index: Bus(
                 where,
@@ -142,14 +148,19 @@ class _Reader:
             for where, index, row in self._rows(table):
                 if not row["in_service"]:
                     continue
-                ends = [self._bus(where, row[end]).number for end in ("bus", "from_bus", "to_bus") if end in row]
+                ends = [
+                    self._bus(where, row[end]).number for end in ("bus", "from_bus", "to_bus") if end in row
+                ]
                 drawn_mva, kind = [0j] * len(ends), "FACTS devices and converters"
                 if table == "storage":
                     drawn_mva, kind = [_scaled_mva(row)], "storage units"
                 elif table == "dcline":
                     sent_mw = abs(row["p_mw"])
                     arriving_mw = sent_mw * (1 - row.get("loss_percent", 0) / 100) - row.get("loss_mw", 0)
-                    drawn_mva, kind = [sent_mw + 0j, -arriving_mw + 0j][:: 1 if row["p_mw"] >= 0 else -1], "DC lines"
+                    drawn_mva, kind = (
+                        [sent_mw + 0j, -arriving_mw + 0j][:: 1 if row["p_mw"] >= 0 else -1],
+                        "DC lines",
+                    )
                 drawn = list(zip(ends, drawn_mva, strict=True))
                 self.case.devices.append(Device(where, kind, f"{table} {index}", drawn, table == "storage"))
 
@@ -174,8 +185,8 @@ class _Reader:
         pp.create_line_from_parameters(net, *pp.create_buses(net, 2, 1.0), 1, 1, 1, 0, 1)
         pp.create_ext_grid(net, net.bus.index[-1])
         _init_runpp_options(net, **_RUNPP_OPTIONS)
-        _pd2ppc(net)  # the public `to_ppc` drops conductances, and whatever is out of service
-        rows, lookups = net._ppc["bus"], net._pd2ppc_lookups
+        ppc, _ = _pd2ppc(net)  # the public `to_ppc` drops conductances, and whatever is out of service
+        rows, lookups = ppc["bus"], net._pd2ppc_lookups
         at = {int(lookups["bus"][index]): bus for index, bus in self.buses.items()}
         for position, bus in at.items():
             if s_mva := complex(*rows[position, [idx_bus.PD, idx_bus.QD]]):
@@ -186,15 +197,17 @@ class _Reader:
         for table, (first, _) in lookups["branch"].items():
             for number, (where, index, row) in enumerate(self._rows(table)):
                 for winding in range(3 if table == "trafo3w" else 1):
-                    values = net._ppc["branch"][first + winding * len(net[table]) + number].real
+                    values = ppc["branch"][first + winding * len(net[table]) + number].real
                     branch = self._add_branch(where, values, at)
                     branch.is_line = table == "line"
                     branch.rating_mva = _rating_mva(table, row, winding, at[int(values[0])].base_kv)
                 if table == "xward":
                     inner = at[int(values[idx_brch.T_BUS])]
                     inner.v_pu = self._stored_pu("xward", index, "vm_internal_pu", "va_internal_degree")
-                    case.units.append(Unit(where, inner.number, "", 0, 0, row["vm_pu"], BASE_MVA, is_rated=False))
-        if uneven := net._ppc["branch"][:, [idx_brch.BR_R_ASYM, idx_brch.BR_X_ASYM]].any(axis=1).sum():
+                    case.units.append(
+                        Unit(where, inner.number, "", 0, 0, row["vm_pu"], BASE_MVA, is_rated=False)
+                    )
+        if uneven := ppc["branch"][:, [idx_brch.BR_R_ASYM, idx_brch.BR_X_ASYM]].any(axis=1).sum():
             case.approximations.append(
                 Approximation(
                     f"Some impedances differ with the direction of flow ({uneven}).",
@@ -205,7 +218,9 @@ class _Reader:
     def _fix_tap_impedances(self) -> None:
         tabled = []
         for table in ("trafo", "trafo3w"):
-            tabled += [f"{table} {at}" for _, at, row in self._rows(table) if row.get("tap_dependent_impedance")]
+            tabled += [
+                f"{table} {at}" for _, at, row in self._rows(table) if row.get("tap_dependent_impedance")
+            ]
             self.net[table] = self.net[table].drop(columns="tap_dependent_impedance", errors="ignore")
         if tabled:
             self.case.approximations.append(
