@@ -121,10 +121,14 @@ def _check(folder: Path) -> None:
         raise _damaged(folder)
 
 
-@lru_cache(maxsize=256)
 def _read_card(folder: Path) -> ModelVersion:
     if not is_sound(folder / _CARD):
         raise _damaged(folder)
+    return _parse_card(folder)
+
+
+@lru_cache(maxsize=256)
+def _parse_card(folder: Path) -> ModelVersion:
     return ModelVersion(**json.loads((folder / _CARD).read_text("utf-8")))
 
 
