@@ -47,7 +47,7 @@ def attempts(tmp_path_factory, ieee9):
 
 
 @pytest.mark.parametrize("name", mishaps.WRITES)
-def test_a_write_is_whole_or_absent_and_can_be_repeated(attempts, ieee9, monkeypatch, name):
+def test_a_write_is_whole_or_absent_and_can_be_repeated(attempts, ieee9, name):
     before, tried = attempts
     tried = [
         (mishap, Workspace(Path(folder)), said) for write, mishap, folder, said in tried if write == name
@@ -57,7 +57,6 @@ def test_a_write_is_whole_or_absent_and_can_be_repeated(attempts, ieee9, monkeyp
     assert sum(said == "done" for *_, said in tried) == 3
     assert sum(said == "killed" for *_, said in tried) >= 3
     assert any("disk is full" in said for *_, said in tried)
-    monkeypatch.setattr(files, "ABANDONED_AFTER_S", -1)
 
     for mishap, workspace, said in tried:
         assert state(workspace, ieee9) == (after if said == "done" else before), workspace.folder
@@ -66,6 +65,8 @@ def test_a_write_is_whole_or_absent_and_can_be_repeated(attempts, ieee9, monkeyp
         if mishap != "kill":
             assert "disk is full" in said
             assert not list(workspace.folder.rglob(f"{files.PARTIAL}*"))
+        for leftover in workspace.folder.rglob(f"{files.PARTIAL}*"):
+            os.utime(leftover, (0, 0))
         mishaps.WRITES[name](workspace)
         assert state(workspace, ieee9) == after
         assert not list(workspace.folder.rglob(f"{files.PARTIAL}*"))
