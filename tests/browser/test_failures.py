@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.browser.test_operating_points import cell, csv, upload
 from tsa_engine.workspace import Workspace
+from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.history import History
 
 PLAN = b"scenario,load_scale\nlight,0.8\nhuge,9\n"
@@ -70,12 +71,10 @@ def test_two_users_and_a_command_share_a_workspace_and_damage_is_shown(
     expect(user.locator("#points-list input")).not_to_have_value(str(batch.id))
     expect(cell(user, 0, "verdict")).to_have_text("Secure")
 
-    database = folder / "workspace.sqlite"
-    whole = database.read_bytes()
-    database.write_bytes(b"x" * len(whole))
-    expect(user.locator("#failure")).to_contain_text("database is damaged")
+    Database(folder).query("ALTER TABLE verdicts RENAME TO elsewhere")
+    expect(user.locator("#failure")).to_contain_text("unexpected error")
     expect(user.locator("#points-progress")).to_have_attribute("data-failed", "")
-    database.write_bytes(whole)
+    Database(folder).query("ALTER TABLE elsewhere RENAME TO verdicts")
     expect(user.locator("#failure")).to_be_hidden()
     expect(user.locator("[data-failed]")).to_have_count(0)
 

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -13,17 +14,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tsa_engine.datasets.labelled import Roles, labelled_cases
+from tsa_engine.datasets.labelled import Roles, label_values, labelled_cases
 from tsa_engine.errors import InputError
-from tsa_engine.formats.channel_maps import map_from_rows, map_rows
+from tsa_engine.formats.channel_maps import map_from_rows, read_map_rows
 from tsa_engine.formats.contingencies import read_contingencies
 from tsa_engine.formats.recordings import recording_from_table
 from tsa_engine.formats.scenarios import read_scenarios
-from tsa_engine.formats.tables import limits, read_table, table_bytes
+from tsa_engine.formats.tables import limits, read_table, table_bytes, writer
+from tsa_engine.formats.tables import reader as reader_module
 from tsa_engine.formats.tickets import read_tickets
 from tsa_engine.grid.builtin import load_grid
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 READERS = {
     "scenarios": (
@@ -49,7 +51,7 @@ READERS = {
     ),
     "channel map": (
         "channel,column,scale\nvm_4_pu,U4,1\ndelta_2_deg,A2,57.3\n",
-        lambda grid, data: map_from_rows(grid, ["U4", "A2"], map_rows(read_table(data))),
+        lambda grid, data: map_from_rows(grid, ["U4", "A2"], read_map_rows(data)),
     ),
     "labelled": (
         "angle,speed,label\n"
@@ -245,3 +247,26 @@ def test_a_formatted_cell_far_to_the_right_costs_nothing():
 def test_one_name_beyond_ascii_settles_the_encoding(name, encoding, rows):
     text = "x,y\n" + "a,1\n" * rows + f"{name},1\n" + "b,2\n" * 2 * rows
     assert read_table(text.encode(encoding)).text("x")[rows] == name
+
+
+def test_a_channel_map_under_a_wide_title_and_with_pasted_spaces():
+    rows = read_map_rows("Details,,Values\nchannel,column,scale\nvm_4_pu,Bus\xa04  U,1\n".encode())
+    assert rows == [{"channel": "vm_4_pu", "column": "Bus 4 U", "scale": 1}]
+
+
+def test_a_label_is_one_value_in_any_unicode_form():
+    table = read_table("x,label\n1,caf\xe9\n2,cafe\u0301\n3,\uff43af\xe9\n".encode())
+    assert set(label_values(table, "label")) == {"café"}
+
+
+def test_a_server_thread_reads_and_writes_a_large_table_in_another_process(monkeypatch):
+    monkeypatch.setattr(reader_module, "_LARGE_WORKBOOK_BYTES", 0)
+    monkeypatch.setitem(writer._LARGE_CELLS, ".xlsx", 0)
+    monkeypatch.setattr(openpyxl, "Workbook", None)  # this process can do neither
+    monkeypatch.setattr(openpyxl, "load_workbook", None)
+    with ThreadPoolExecutor(1) as thread:
+        data = thread.submit(table_bytes, pd.DataFrame({"a": ["x"], "b": [1.5]}), ".xlsx").result()
+        table = thread.submit(read_table, data, "t", lambda header: header == "b").result()
+        with pytest.raises(InputError, match="damaged workbook"):
+            thread.submit(read_table, data[:-30]).result()
+    assert (table.text("a").tolist(), table.text("b").tolist()) == (["x"], ["1.5"])

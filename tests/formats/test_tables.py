@@ -59,6 +59,7 @@ SAVED = {
     "blanks": b",,,,\n,name, p_mw ,,scale\n,peak, 1204.5 ,,1.025\n\n,,,,\n,night,-80,,0.7\n,,,,\n",
     "trailing delimiters": b"name,p_mw,scale\npeak,1204.5,1.025,\nnight,-80,0.7,\n",
     "units row": CLEAN.replace("scale\n", "scale\n,[MW],-\n").encode(),
+    "units row of dashes": CLEAN.replace("scale\n", "scale\n,-,-\n").encode(),
     "nul padding": CLEAN.replace("peak", "peak\0\0").encode(),
     "xlsx": workbook(ROWS),
     "xlsx offset": workbook([["Title"], [], *([None, *row] for row in ROWS)]),

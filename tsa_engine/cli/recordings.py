@@ -31,7 +31,7 @@ def add_commands(commands: common.Commands) -> None:
 
 
 def channels(arguments: argparse.Namespace) -> pd.DataFrame:
-    from tsa_engine.formats.channel_maps import map_frame, map_from_rows, map_rows
+    from tsa_engine.formats.channel_maps import map_frame, map_from_rows, read_map_rows
     from tsa_engine.formats.recordings import recording_from_table
     from tsa_engine.workspace import Workspace
     from tsa_engine.workspace.channel_maps import keep_map, kept_map
@@ -39,7 +39,7 @@ def channels(arguments: argparse.Namespace) -> pd.DataFrame:
     workspace, grid = Workspace.open(), common.chosen_study(arguments).grid
     columns = list(recording_from_table(tsa.read_table(arguments.file)).values)
     if arguments.keep:
-        sources = map_from_rows(grid, columns, map_rows(tsa.read_table(arguments.keep)))
+        sources = map_from_rows(grid, columns, read_map_rows(arguments.keep))
         keep_map(workspace, grid, columns, sources)
         common.report(f"The mapping of {len(sources)} columns is kept for {grid.name}.")
     return map_frame(grid, columns, kept_map(workspace, grid))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -153,7 +154,8 @@ def listing(names: Sequence[str]) -> str:
 
 
 def _spelling(cell: str) -> str:
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", cell.strip().casefold().replace("−", "-"))
+    folded = unicodedata.normalize("NFKC", cell).strip().casefold()
+    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", folded.replace("−", "-"))
 
 
 def _unstable(table: Table, label: str, values: np.ndarray, said: str | None) -> np.ndarray:

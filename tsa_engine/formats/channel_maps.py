@@ -6,12 +6,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from tsa_engine.errors import InputError
-from tsa_engine.formats.tables import Table, column_key
+from tsa_engine.formats.tables import column_key, read_table
 from tsa_engine.grid.network import Grid
 
 _QUANTITY_WORDS = {
@@ -105,11 +106,13 @@ def map_from_rows(grid: Grid, columns: Sequence[str], rows: Iterable[Mapping[str
     return sources
 
 
-def map_rows(table: Table) -> list[dict[str, Any]]:
+def read_map_rows(source: bytes | Path | str) -> list[dict[str, Any]]:
+    table = read_table(source, is_column=lambda header: column_key(header) == "channel")
     headers = {column_key(header): header for header in table.headers}
     if not {"channel", "column"} <= set(headers):
         raise InputError(f"{table.name} needs the columns channel and column, and may have scale.")
     frame = pd.DataFrame({name: table.text(headers[name]) for name in ("channel", "column")})
+    frame["column"] = frame["column"].str.split().str.join(" ")  # as a header is read
     if "scale" in headers:
         frame["scale"] = table.numbers([headers["scale"]], table.problems())[headers["scale"]]
     return [{str(key): value for key, value in row.items()} for row in frame.to_dict("records")]

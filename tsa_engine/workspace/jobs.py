@@ -10,7 +10,6 @@ import json
 import logging
 import os
 import pkgutil
-import signal
 import sqlite3
 import threading
 import time
@@ -22,10 +21,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-import psutil
 from filelock import FileLock
 from loky.backend import get_context
 
+from tsa_engine.aside import give_way
 from tsa_engine.failures import known_cause, plain_message
 from tsa_engine.workspace.database import Database
 
@@ -190,21 +189,12 @@ class _CancelledError(Exception):
 
 def _serve(folder: Path, priority: Priority, inbox: Connection) -> None:
     """Run the jobs that arrive, and die with the server, however it ends: its pipe then closes."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _give_way(priority)
+    give_way(priority)
     database = Database(folder)
     with suppress(EOFError, BrokenPipeError):
         while True:
             threading.Thread(target=_run, args=(database, inbox.recv()), daemon=True).start()
     os._exit(0)
-
-
-def _give_way(priority: Priority) -> None:
-    if psutil.WINDOWS:
-        upload = priority is Priority.UPLOAD
-        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if upload else psutil.IDLE_PRIORITY_CLASS)
-    else:
-        os.nice(priority)
 
 
 def _run(database: Database, job_id: int) -> None:

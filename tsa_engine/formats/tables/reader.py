@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tsa_engine.aside import aside
 from tsa_engine.errors import InputError
 from tsa_engine.formats.tables.delimited import read_delimited
 from tsa_engine.formats.tables.header import IsColumn, two_row_names
@@ -17,6 +18,8 @@ from tsa_engine.formats.tables.sheet import Column, Sheet, cell_text
 from tsa_engine.formats.tables.table import Table, column_key, column_letter, header_unit
 from tsa_engine.formats.tables.writer import unguard
 
+_ZIP = b"PK\x03\x04"
+_LARGE_BYTES, _LARGE_WORKBOOK_BYTES = 20_000_000, 300_000
 _OTHER_KINDS = {
     b"\xd0\xcf\x11\xe0": "an old (xls) or password-protected Office file",
     b"%PDF": "a PDF document",
@@ -42,9 +45,14 @@ def read_table(
     for signature, kind in _OTHER_KINDS.items():
         if data.startswith(signature):
             raise InputError(f"{name} is {kind}. Give the table as a plain CSV, xlsx or Parquet file.")
+    is_large = len(data) > (_LARGE_WORKBOOK_BYTES if data.startswith(_ZIP) else _LARGE_BYTES)
+    return aside(_read, data, name, is_column) if is_large else _read(data, name, is_column)
+
+
+def _read(data: bytes, name: str, is_column: IsColumn | None) -> Table:
     if data.startswith(b"PAR1"):
         return table_from_frame(read_parquet(data, name), name)
-    if data.startswith(b"PK\x03\x04"):
+    if data.startswith(_ZIP):
         from tsa_engine.formats.tables.workbook import read_workbook
 
         return _tidy(read_workbook(data, name, is_column), name)
@@ -127,6 +135,7 @@ def _join_header_rows(sheet: Sheet) -> Sheet:
 
 
 def _is_units_row(cells: dict[str, object]) -> bool:
-    """Whether the row only repeats the units that end the headers."""
+    """Whether the row only repeats the units that end the headers, with a dash for none."""
     units = {header: unit for header, cell in cells.items() if (unit := column_key(cell_text(cell)))}
-    return bool(units) and all(header_unit(h) == unit for h, unit in units.items())
+    has_dash = any(cell in ("-", "[-]") for cell in cells.values())
+    return bool(units or has_dash) and all(header_unit(h) == unit for h, unit in units.items())

@@ -14,11 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tsa_engine.aside import aside
 from tsa_engine.errors import InputError
 from tsa_engine.files import whole_file
 
 SUFFIXES = (".csv", ".xlsx", ".parquet")
 
+_LARGE_CELLS = {".csv": 500_000, ".xlsx": 50_000}
 _XLSX_ROWS, _XLSX_COLUMNS = 1_048_575, 16_384
 # Text that already starts with an apostrophe gains one more, so that reading can always take one off.
 _FORMULA = r"'*\s*[-=+@]"
@@ -30,10 +32,8 @@ def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
     suffix = _check_suffix(suffix)
     if suffix == ".parquet":
         return frame.to_parquet(index=False)
-    if suffix == ".xlsx":
-        return _xlsx(frame)
-    text = _csv(frame)
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the BOM to see UTF-8
+    write = _xlsx if suffix == ".xlsx" else _csv_file
+    return aside(write, frame) if frame.size > _LARGE_CELLS[suffix] else write(frame)
 
 
 def write_table(frame: pd.DataFrame, target: Path | str | BinaryIO) -> None:
@@ -106,6 +106,11 @@ def _check_suffix(suffix: str) -> str:
 
 def _guard(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _NEEDS_GUARD.match(value) else value
+
+
+def _csv_file(frame: pd.DataFrame) -> bytes:
+    text = _csv(frame)
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the BOM to see UTF-8
 
 
 def _csv(frame: pd.DataFrame, with_header: bool = True) -> str:
