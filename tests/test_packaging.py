@@ -45,8 +45,8 @@ def test_every_imported_library_is_declared_and_every_declared_one_is_imported()
     declared = names((ROOT / "requirements.txt").read_text().splitlines())
     declared |= names(PROJECT["optional-dependencies"]["cluster"])
 
-    assert [module for module, found in imported.items() if not found & declared] == []
-    assert declared - set().union(*imported.values()) == set()
+    assert {module for module, found in imported.items() if not found & declared} == set()
+    assert declared - set().union(*imported.values()) <= {"plotly"}  # Dash serves its plotly.js
 
 
 @pytest.fixture(scope="module")
