@@ -69,7 +69,8 @@ def installed(tmp_path_factory):
 
 def start(installed, folder, program, *arguments):
     module, function = PROJECT["scripts"][program].split(":")
-    script = f"import sys, {module} as m; assert m.__file__.startswith({str(installed)!r}); sys.exit(m.{function}())"
+    is_installed = f"m.__file__.startswith({str(installed)!r})"
+    script = f"import sys, {module} as m; assert {is_installed}; sys.exit(m.{function}())"
     variables = {"PYTHONPATH": str(installed), "TSA_WORKSPACE": str(folder / "workspace"), "TSA_PREPARE": "0"}
     command = [sys.executable, "-c", script, *arguments]
     return subprocess.Popen(
