@@ -82,6 +82,7 @@
     else if (event.target.closest("#replay-speed")) speed = (speed + 1) % SPEEDS.length;
     draw();
   });
+  document.addEventListener("diagram-filled", draw);
   document.addEventListener("input", (event) => {
     if (event.target.id !== "replay-scrub") return;
     playing = false;

@@ -1,5 +1,6 @@
 """The one-line diagram."""
 
-from components.diagram.view import Colours, WeakSpot, diagram, legend
+from components.diagram.drawing import Colours
+from components.diagram.view import WeakSpot, diagram, legend
 
 __all__ = ["Colours", "WeakSpot", "diagram", "legend"]

@@ -6,7 +6,7 @@ import math
 from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement
 
-from components.diagram.layouts import Point, Side
+from components.diagram.geometry import Point, Side
 
 UNIT_RADIUS = 12
 _DIRECTIONS = {"left": (-1, 0), "right": (1, 0), "above": (0, -1), "below": (0, 1)}

@@ -1,0 +1,91 @@
+"""Placing boxes on a lattice so that joined ones lie near each other, and few joins cross."""
+
+from __future__ import annotations
+
+import numpy as np
+
+_ASPECT = 1.6  # of the space that a diagram usually gets
+_SMALL = 300  # nodes, up to which several starts are tried
+_STARTS = 6
+_FILL = 0.45  # the share of the ground near a box that boxes cover
+
+
+def spread_out(count: int, edges: np.ndarray) -> np.ndarray:
+    """Positions as (node, xy), with the long axis level. Of several seeded tries, that with fewest crossings."""
+    if count < 3:
+        return np.column_stack([np.arange(count), np.zeros(count)])
+    if count > _SMALL:
+        positions = _graphviz(count, edges, "sfdp", 1)
+    else:
+        tries = [
+            _graphviz(count, edges, engine, seed + 1)
+            for engine in ("neato", "sfdp")
+            for seed in range(_STARTS)
+        ]
+        positions = min(tries, key=lambda tried: crossings(tried, edges))
+    positions = positions - positions.mean(axis=0)
+    positions = positions @ np.linalg.svd(positions, full_matrices=False).Vh.T
+    positions *= np.where(positions[0] > 0, -1, 1)  # the first node lies up and to the left
+    extent = np.ptp(positions, axis=0) + 1e-9
+    return positions * [1, np.clip(extent[0] / extent[1] / _ASPECT, 0.6, 1.5)]
+
+
+def crossings(positions: np.ndarray, edges: np.ndarray) -> int:
+    """Of straight lines."""
+    start, end = (positions[edges[:, side]] @ [1, 1j] for side in (0, 1))
+    left_of = [((point - start[:, None]) * (end - start).conj()[:, None]).imag for point in (start, end)]
+    straddles = left_of[0] * left_of[1] < -1e-6
+    return int((straddles & straddles.T).sum()) // 2
+
+
+def pack(positions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The corner cell of each box of (width, height) cells: the free place nearest to where it wants to be."""
+    from scipy.spatial import KDTree
+
+    neighbours = min(4, len(positions) - 1)
+    reach = np.median(KDTree(positions).query(positions, [neighbours + 1])[0]) or 1.0
+    scale = np.sqrt(neighbours * sizes.prod(axis=1).mean() / _FILL / np.pi) / reach
+    wanted = np.round(positions * scale - sizes / 2).astype(int)
+    order = np.argsort(np.hypot(*positions.T), kind="stable")  # from the middle outwards
+    corners = np.zeros_like(wanted)
+    for done, node in enumerate(order):
+        placed = order[:done]
+        low, high = corners[placed] - sizes[node] + 1, corners[placed] + sizes[placed]
+        corners[node] = _nearest_free(wanted[node], low, high)
+    return _without_gaps(corners, sizes)
+
+
+def _nearest_free(wanted: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The cell nearest to `wanted` that lies in no rectangle from `low` up to `high`."""
+    radius = 8
+    while True:
+        origin, steps = wanted - radius, np.arange(-radius, radius + 1)
+        distance = np.hypot(steps[:, None], steps)
+        near = ((high > origin) & (low <= wanted + radius)).all(axis=1)
+        for x0, y0, x1, y1 in np.maximum(np.hstack([low[near] - origin, high[near] - origin]), 0).tolist():
+            distance[x0:x1, y0:y1] = np.inf
+        if distance.min() <= radius:
+            return origin + np.unravel_index(distance.argmin(), distance.shape)
+        radius *= 2
+
+
+def _without_gaps(corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Rows and columns that no box touches are dropped."""
+    corners = corners - corners.min(axis=0)
+    for axis in (0, 1):
+        start, stop = corners[:, axis], corners[:, axis] + sizes[:, axis]
+        covering = np.bincount(start, minlength=stop.max() + 1) - np.bincount(stop)
+        corners[:, axis] -= np.cumsum(np.cumsum(covering) == 0)[start]
+    return corners
+
+
+def _graphviz(count: int, edges: np.ndarray, engine: str, seed: int) -> np.ndarray:
+    import pygraphviz
+
+    nodes = ";".join(map(str, range(count)))
+    joins = ";".join(f"{a}--{b}" for a, b in edges.tolist())
+    graph = pygraphviz.AGraph(
+        string=f"graph {{start={seed}; overlap=true; splines=none; node [shape=point]; {nodes}; {joins}}}"
+    )
+    graph.layout(engine)
+    return np.array([graph.get_node(node).attr["pos"].split(",") for node in range(count)], float)
