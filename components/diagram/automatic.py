@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -122,7 +123,7 @@ def _wire(cells: np.ndarray, wires_at: np.ndarray, empty: np.ndarray) -> Wire:
     corners = [0, *(np.flatnonzero((steps[1:] != steps[:-1]).any(axis=1)) + 1).tolist(), len(steps)]
     path: list[Point] = [(x, y) for x, y in (PITCH * cells[corners]).tolist()]
     spots = []
-    for run, (start, stop) in enumerate(zip(corners, corners[1:], strict=False)):
+    for run, (start, stop) in enumerate(pairwise(corners)):
         for k, (x, y) in enumerate(cells[start + 1 : stop].tolist(), start + 1):
             sides: tuple[Side, ...] = ("right", "left") if steps[k, 1] else ("below", "above")
             rank = wires_at[x, y] > 1, -min(k - start, stop - k, 2), abs(2 * k - len(steps))

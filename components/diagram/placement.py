@@ -11,7 +11,7 @@ _FILL = 0.45  # the share of the ground near a box that boxes cover
 
 
 def spread_out(count: int, edges: np.ndarray) -> np.ndarray:
-    """Positions as (node, xy), with the long axis level. Of several seeded tries, that with fewest crossings."""
+    """Positions as (node, xy), with the long axis level. The least crossed of several seeded tries."""
     if count < 3:
         return np.column_stack([np.arange(count), np.zeros(count)])
     if count > _SMALL:
@@ -39,7 +39,7 @@ def crossings(positions: np.ndarray, edges: np.ndarray) -> int:
 
 
 def pack(positions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The corner cell of each box of (width, height) cells: the free place nearest to where it wants to be."""
+    """The corner cell of each box of (width, height) cells: the free place nearest to its position."""
     from scipy.spatial import KDTree
 
     neighbours = min(4, len(positions) - 1)

@@ -1,4 +1,4 @@
-"""Wires along a lattice, by A* search: short, with few bends and crossings, and never on top of each other."""
+"""Wires along a lattice, by A* search: short, with few bends and crossings, and not on top of each other."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ def diagram(
         svg.set("data-zoom", f"{grid.name} {width} {height}")
     else:
         svg.set("style", f"max-width:{width / 15:.0f}rem")  # or a small grid's labels would tower
-    spots = sorted(reversed(weak_spots), key=lambda spot: _WORST_LAST.index(spot.verdict))
+    spots = sorted(weak_spots[::-1], key=lambda spot: _WORST_LAST.index(spot.verdict))
     if len(grid.buses.number) <= MOST_BUSES_IN_FULL:
         drawing.draw(svg)
     else:
