@@ -12,6 +12,7 @@ import pandas as pd
 
 from components.results_query import rows_for
 from pages import engine
+from tsa_engine.assessment.grid_tables import marked
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenarios import scenario_template
 from tsa_engine.formats.tables import table_bytes
@@ -65,7 +66,9 @@ def export(grid_name: str, batch_id: int, kind: str) -> flask.Response:
     study = engine.study(grid_name)
     batch = engine.workspace().batches.get(study.grid, batch_id)
     stem = PurePath(batch.name).stem if batch.kind == "uploaded" else batch.name
-    return _attachment(engine.workspace().export(study, batch_id), f"{stem}_verdicts", kind)
+    return _attachment(
+        marked(study.grid, engine.workspace().export(study, batch_id)), f"{stem}_verdicts", kind
+    )
 
 
 @routes.get("/template.<any(csv, xlsx):kind>")

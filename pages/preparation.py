@@ -15,9 +15,10 @@ from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update,
 from components.cards import icon
 from components.training import training_progress
 from pages import engine
+from pages.selection import Selection
 from tsa_engine.training import method
 from tsa_engine.workspace import Job
-from tsa_engine.workspace.preparation import current_model, prepare_job, train_job
+from tsa_engine.workspace.preparation import current_model, prepare_job, skipped, train_job
 
 MODELS = "models"
 POLL = "models-poll"
@@ -36,9 +37,10 @@ def ready_model(grid_name: str, name: str) -> Any | None:
 
 
 def waiting_for(grid_name: str, name: str, compact: bool = False) -> html.Div:
-    """What stands in for a model's result. It has the grid's models prepared, and shows how far that is."""
-    engine.prepare_models(grid_name)
-    place = {"type": "model-wait", "grid": grid_name, "key": uuid.uuid4().hex}
+    """What stands in for a model's result. A built-in grid's models are prepared unasked."""
+    if not engine.study(grid_name).grid.is_imported:
+        engine.prepare_models(grid_name)
+    place = {"type": "model-wait", "grid": grid_name, "key": f"{name} {uuid.uuid4().hex}"}
     title = html.H3(f"{method(name).TITLE} is not ready yet")
     body = html.Div(_wait(place), id=place, className="sw-model-wait-body")
     class_name = "sw-model-wait compact" if compact else "sw-state sw-model-wait"
@@ -60,6 +62,17 @@ def _wait(place: dict[str, str]) -> list[Any]:
     running = [job for job in training_jobs() if json.loads(job.arguments)["grid"] == place["grid"]]
     if running:
         return [training_progress(running[0]), html.P("This fills in by itself when the model is trained.")]
+    if place["grid"] not in engine.grid_titles():
+        return []
+    study = engine.study(place["grid"])
+    reason = skipped(engine.workspace(), study).get(place["key"].split()[0])
+    if reason or study.grid.is_imported:
+        href = Selection(place["grid"]).href("/grids", tab="prepare")
+        why = f"It was skipped. {reason}" if reason else "An imported grid's models are trained when you ask."
+        return [
+            html.P(why),
+            dcc.Link("Prepare the models", href=href, className="btn btn-secondary", title=why),
+        ]
     ended = engine.workspace().jobs.find(prepare_job, grid=place["grid"], size="quick")
     button = html.Button(
         "Prepare the models", id=place | {"type": "model-prepare"}, className="btn btn-secondary"

@@ -28,8 +28,11 @@ from tsa_engine.datasets.clearing import cct_from_margin
 from tsa_engine.datasets.section import section_features
 from tsa_engine.errors import InputError
 from tsa_engine.grid.contingencies import Contingency
-from tsa_engine.training.stability_map import LEVELS, StabilityMap, measure
+from tsa_engine.training import Effort
+from tsa_engine.training.pace import pace_of
+from tsa_engine.training.stability_map import LEVELS, StabilityMap, demand, mapped_study, measure
 from tsa_engine.workspace import maps
+from tsa_engine.workspace.planning import duration_text
 
 dash.register_page(__name__, path=PATH, name="Stability map", order=6, icon="map")
 
@@ -198,6 +201,8 @@ def find_map(
             return state(error_state("The map cannot be read", str(error)), build=True)
 
     if job is None or job.state == "done":
+        if selection.grid.is_imported:
+            return state(_unasked(selection, choice), build=True)
         job = workspace.jobs.submit(maps.build_job, **arguments)
     if job.active:
         name = choice.fault.name if choice.fault else "the worst of all contingencies"
@@ -205,6 +210,14 @@ def find_map(
     if job.state == "failed":
         return state(error_state("The map could not be built", job.message), build=True)
     return state(empty_state("No map yet", "Building it was cancelled.", icon_name="map"), build=True)
+
+
+def _unasked(selection: Selection, choice: maps.MapChoice) -> html.Div:
+    mapped = mapped_study(selection.study, choice.fault)
+    seconds = pace_of(mapped).seconds(demand(mapped, Effort("quick")))
+    link = dcc.Link("or prepare all models", href=selection.href("/grids", tab="prepare"))
+    words = [f"It takes about {duration_text(seconds)} on this grid. Build it now, ", link, "."]
+    return empty_state("No map yet", words, icon_name="map")
 
 
 class _Placed(NamedTuple):

@@ -25,7 +25,7 @@ from tsa_engine.grid.points import OperatingPoints
 MOST_BUSES_IN_FULL = 250
 _FITS_A_CARD = 1000  # a wider or higher drawing can be zoomed
 _SKETCHES_KEPT = 256
-_WORST_LAST = ("marginal", "uncertain", "insecure")
+_WORST_FIRST = ("insecure", "uncertain", "marginal")
 
 _sketched: dict[str, Drawing] = {}  # oldest first
 _sketching = threading.Lock()
@@ -57,7 +57,7 @@ def diagram(
         svg.set("data-zoom", f"{grid.name} {width} {height}")
     else:
         svg.set("style", f"max-width:{width / 15:.0f}rem")  # or a small grid's labels would tower
-    spots = sorted(weak_spots[::-1], key=lambda spot: _WORST_LAST.index(spot.verdict))
+    spots = sorted(weak_spots, key=lambda spot: _WORST_FIRST.index(spot.verdict))[::-1]  # worst on top
     if len(grid.buses.number) <= MOST_BUSES_IN_FULL:
         drawing.draw(svg)
     else:

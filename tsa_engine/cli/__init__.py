@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tsa_engine.cli import faults, history, levels, models, points, recordings
-from tsa_engine.errors import InputError
+from tsa_engine.cli import faults, grids, history, levels, models, points, recordings
+from tsa_engine.errors import InputError, NeedsApproximation
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -19,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _run(arguments)
     except InputError as error:
         print(f"tsa {arguments.command}: {error}", file=sys.stderr)
+        if isinstance(error, NeedsApproximation):
+            print("To accept them all, add --approximate. Every result will then say so.", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -31,17 +33,21 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tsa", description="Would the power system survive its next fault?")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for group in (faults, points, models, history, levels, recordings):
+    for group in (faults, points, grids, models, history, levels, recordings):
         group.add_commands(commands)
     return parser
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    from tsa_engine.assessment.grid_tables import marked
     from tsa_engine.formats.tables import check_writable, write_frames, write_table
 
     def write(table: Any, target: Any) -> None:
         """A command gives a whole table, or yields it in parts."""
-        (write_frames if isinstance(table, Iterator) else write_table)(table, target)
+        if isinstance(table, Iterator):
+            write_frames((marked(arguments.study and arguments.study.grid, part) for part in table), target)
+        else:
+            write_table(marked(arguments.study and arguments.study.grid, table), target)
 
     out = arguments.out
     if out is None:

@@ -6,6 +6,7 @@ import argparse
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 _NAMES_SHOWN = 8
+_SETTINGS = ("clearing", "marginal", "horizon")
+_AS_SET = "default: the grid's setting, at first"
 
 
 def add_command(
@@ -29,10 +32,17 @@ def add_command(
     summary: str,
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, study=None)
     shared = parser.add_argument_group("options of every command")
-    shared.add_argument("--grid", default="ieee39", help="the grid's name (default: ieee39)")
-    shared.add_argument("--dynamics", type=Path, metavar="FILE", help="a DYR file in place of the grid's own")
+    shared.add_argument("--grid", metavar="NAME|FILE", help="a grid or a network file (default: ieee39)")
+    shared.add_argument("--dynamics", type=Path, metavar="FILE", help="its DYR file or machine table")
+    shared.add_argument(
+        "--approximate", action="store_true", help="accept the approximations that those files need"
+    )
+    shared.add_argument(
+        "--area", type=int, action="append", default=[], help="only faults in this area; may be repeated"
+    )
+    shared.add_argument("--min-kv", type=number, metavar="KV", help="only faults at this voltage or above")
     shared.add_argument(
         "--out", type=Path, metavar="FILE", help=".csv, .xlsx or .parquet (default: print CSV)"
     )
@@ -48,13 +58,19 @@ def add_point_options(parser: argparse.ArgumentParser) -> None:
 
 def add_list_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--faults", type=Path, metavar="FILE", help="a contingency list (default: each end of every line)"
+        "--faults", type=Path, metavar="FILE", help="a contingency list (default: the grid's own)"
     )
     add_clearing_option(parser, "the protection's clearing time, where the list gives none")
 
 
 def add_clearing_option(parser: argparse.ArgumentParser, meaning: str) -> None:
-    parser.add_argument("--clearing", type=number, metavar="SECONDS", help=f"{meaning} (default: 0.08)")
+    parser.add_argument("--clearing", type=number, metavar="SECONDS", help=f"{meaning} ({_AS_SET} 0.08)")
+
+
+def add_marginal_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--marginal", type=number, metavar="SECONDS", help=f"a smaller margin is marginal ({_AS_SET} 0.02)"
+    )
 
 
 def number(text: str) -> float:
@@ -65,14 +81,30 @@ def number(text: str) -> float:
 
 
 def chosen_grid(arguments: argparse.Namespace) -> tsa.Grid:
-    return tsa.load_grid(arguments.grid, arguments.dynamics)
+    return chosen_study(arguments).grid
 
 
 def chosen_study(arguments: argparse.Namespace) -> tsa.Study:
-    grid, options = chosen_grid(arguments), vars(arguments)
-    faults = tsa.read_contingencies(grid, options["faults"]) if options.get("faults") else None
-    given = {f"{name}_s": options[name] for name in ("clearing", "marginal") if options.get(name) is not None}
-    return tsa.Study(grid, faults, tsa.Settings(**given))
+    """The study in force, as the options change it. It is noted, so that the output can be marked."""
+    from tsa_engine.workspace.importing import open_study
+
+    if arguments.study is None:
+        study = open_study(arguments.grid or "ieee39", arguments.dynamics, approximate=arguments.approximate)
+        arguments.study = with_options(study, arguments)
+        for sentence in study.grid.approximations:
+            report(f"Approximation: {sentence}")
+    return arguments.study
+
+
+def with_options(study: tsa.Study, arguments: argparse.Namespace) -> tsa.Study:
+    options = vars(arguments)
+    if options.get("faults"):
+        study = study.with_list(tsa.read_contingencies(study.grid, options["faults"]))
+    if arguments.area or arguments.min_kv is not None:
+        whole, study = study, study.narrowed(arguments.area, arguments.min_kv)
+        report(f"The list is narrowed to {len(study.faults):,} of {len(whole.faults):,} contingencies.")
+    given = {f"{name}_s": options[name] for name in _SETTINGS if options.get(name) is not None}
+    return tsa.Study(study.grid, study.contingencies, replace(study.settings, **given)) if given else study
 
 
 def chosen_point(arguments: argparse.Namespace, grid: tsa.Grid) -> tsa.OperatingPoints:

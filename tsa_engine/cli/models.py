@@ -34,6 +34,7 @@ def add_commands(commands: common.Commands) -> None:
     parser.add_argument("method", metavar="METHOD", help=_METHODS)
     _add_size(parser)
     _add_seed(parser, "model")
+    common.add_list_options(parser)
     own_table.add_train_options(parser)
 
     parser = common.add_command(
@@ -42,8 +43,15 @@ def add_commands(commands: common.Commands) -> None:
     parser.add_argument("method", metavar="METHOD", help=_METHODS)
     parser.add_argument("file", type=Path, metavar="FILE", help="a data set, or for image-cnn a recording")
     parser.add_argument("--model", metavar="ID", help="a stored model (default: the one that fits the file)")
+    common.add_list_options(parser)
 
-    _add_size(common.add_command(commands, "prepare", prepare, "Train every model that a grid lacks."))
+    parser = common.add_command(commands, "prepare", prepare, "Train every model that a grid lacks.")
+    _add_size(parser)
+    parser.add_argument(
+        "--budget", type=common.number, metavar="MINUTES", help="shrink or skip models to finish in this time"
+    )
+    parser.add_argument("--estimate", action="store_true", help="only print the plan and its time")
+    common.add_list_options(parser)
 
 
 def _add_size(parser: argparse.ArgumentParser) -> None:
@@ -95,17 +103,13 @@ def train(arguments: argparse.Namespace) -> pd.DataFrame:
 
 
 def predict(arguments: argparse.Namespace) -> pd.DataFrame:
-    from tsa_engine.assessment import estimates
     from tsa_engine.training import method
     from tsa_engine.workspace import Workspace
-    from tsa_engine.workspace.channel_maps import kept_map
+    from tsa_engine.workspace.judges import judge_of
     from tsa_engine.workspace.own_tables import NO_GRID
 
-    module = method(arguments.method)
-    judge = estimates.predict if arguments.method == "tri-ssae" else getattr(module, "predict", None)
-    if judge is None:
-        raise tsa.InputError(f"{arguments.method} gives no verdicts on a table. Choose {_METHODS}.")
-    models, table = Workspace.open().models, tsa.read_table(arguments.file)
+    judge, workspace, table = judge_of(arguments.method), Workspace.open(), tsa.read_table(arguments.file)
+    models = workspace.models
     version = (
         models.version(arguments.model) if arguments.model else own_table.fitting_version(arguments, table)
     )
@@ -114,26 +118,40 @@ def predict(arguments: argparse.Namespace) -> pd.DataFrame:
     if version and version.grid == NO_GRID:
         return own_table.predict(version, table)
     study = common.chosen_study(arguments)
-    mapping = [kept_map(Workspace.open(), study.grid)] if arguments.method == "image-cnn" else []
     if version is None:
-        return judge(fitting_model(study, arguments.method), study, table, *mapping)
+        return judge(workspace, fitting_model(study, arguments.method), study, table)
     if version.fingerprint != study.fingerprint:
         raise tsa.InputError(f"Model {version.id} was made for {version.grid}, with other data or settings.")
     common.report(f"Using the {version.size} {version.method} model {version.id}, trained {version.created}.")
-    return judge(models.load(version, module.load), study, table, *mapping)
+    return judge(workspace, models.load(version, method(version.method).load), study, table)
 
 
 def prepare(arguments: argparse.Namespace) -> pd.DataFrame:
     import pandas as pd
 
-    from tsa_engine.training import PREPARED
     from tsa_engine.workspace import Workspace, preparation
+    from tsa_engine.workspace.planning import DEMO, duration_text
 
+    budget_s = preparation.budget_seconds(arguments.budget)
     workspace, study = Workspace.open(), common.chosen_study(arguments)
+    name = study.grid.name
+    if name in workspace.grid_titles() and workspace.study(name).fingerprint != study.fingerprint:
+        common.report("The dashboard will not use these models until tsa grids set puts this study in force.")
+    steps = preparation.plan(workspace, study, arguments.size, budget_s)
+    if any(step.effort for step in steps):
+        common.report(f"This should take about {duration_text(sum(step.seconds for step in steps))}.")
+    if arguments.estimate:
+        rows = [(step.name, str(step.effort or ""), round(step.seconds), step.reason) for step in steps]
+        return pd.DataFrame(rows, columns=["method", "size", "seconds", "skipped"])
     with progress_shown() as progress:
-        preparation.prepare(workspace, study, arguments.size, progress)
-    versions = [vars(workspace.models.current(name, study.fingerprint)) for name in PREPARED]
-    return pd.DataFrame(versions, columns=["method", "id", "grid", "size", "seed", "created", "data"])
+        reasons = preparation.prepare(workspace, study, arguments.size, progress, budget_s)
+    parts = []
+    for name, effort in preparation.efforts_in_use(workspace, study).items():
+        version = effort and name != DEMO and workspace.models.current(name, study.fingerprint)
+        card = vars(version) if version else {"method": name, "grid": study.grid.name}
+        parts.append(card | {"size": str(effort or ""), "skipped": reasons.get(name, "")})
+    columns = ["method", "id", "grid", "size", "seed", "created", "data", "skipped"]
+    return pd.DataFrame(parts, columns=columns).astype({"seed": "Int64"})
 
 
 def fitting_model(study: tsa.Study, name: str) -> Any:
@@ -143,6 +161,7 @@ def fitting_model(study: tsa.Study, name: str) -> Any:
     workspace, grid = Workspace.open(), study.grid.name
     version = workspace.models.current(name, study.fingerprint)
     if version is None:
+        preparation.check_brief(workspace, study, name)
         common.report(
             f"The stored {name} model for {grid} is stale: it was made for other data. Training a quick one."
             if workspace.models.versions(name, grid)

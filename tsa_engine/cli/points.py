@@ -40,12 +40,7 @@ def add_commands(commands: common.Commands) -> None:
 def _add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a scenario table: CSV, xlsx or Parquet")
     common.add_list_options(parser)
-    parser.add_argument(
-        "--marginal",
-        type=common.number,
-        metavar="SECONDS",
-        help="a smaller margin is marginal (default: 0.02)",
-    )
+    common.add_marginal_option(parser)
 
 
 def sample(arguments: argparse.Namespace) -> pd.DataFrame:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from itertools import compress
+
+import numpy as np
 
 from tsa_engine.errors import InputError
 from tsa_engine.formats.grid_json import grid_to_json
@@ -53,6 +56,24 @@ class Study:
         faults = [column.tolist() for column in astuple(self.faults)]
         parts = [RULES_VERSION, grid_to_json(self.grid), faults, list(map(float, astuple(self.settings)))]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
+
+    def with_list(self, contingencies: Sequence[Contingency] | None) -> Study:
+        """None gives the default list."""
+        return Study(self.grid, contingencies, self.settings)
+
+    def narrowed(self, areas: Collection[int] = (), min_kv: float | None = None) -> Study:
+        """With only the faults at buses in these areas (none: in any), and at this voltage or above."""
+        buses, at = self.grid.buses, self.faults.bus
+        if unknown := sorted(set(areas) - set(buses.area.tolist())):
+            known = ", ".join(map(str, np.unique(buses.area)))
+            raise InputError(f"{self.grid.name} has no area {unknown[0]}. Its areas are {known}.")
+        keep = np.isin(buses.area[at], list(areas)) if areas else np.ones(len(at), bool)
+        if min_kv is not None:  # a bus of unknown voltage stays, since it may be a high one
+            keep &= (buses.base_kv[at] >= min_kv) | (buses.base_kv[at] == 0)
+        if not keep.any():
+            levels = ", ".join(f"{kv:g}" for kv in np.unique(buses.base_kv[at]))
+            raise InputError(f"No contingency of the list is left. Its faults are at buses of {levels} kV.")
+        return self.with_list(list(compress(self.contingencies, keep)))
 
     def start(self, point: OperatingPoints | None = None) -> Starts:
         """One point (by default the base case) ready to simulate, or `InputError` saying why it cannot be."""

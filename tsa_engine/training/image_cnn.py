@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,18 @@ import pandas as pd
 from tsa_engine.compiled import thread_count
 from tsa_engine.datasets import pmu
 from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED, Progress
+from tsa_engine.datasets.cases import FAULTS_A_POINT
 from tsa_engine.datasets.recorded import UNCLEARED, clears, cut_window
 from tsa_engine.datasets.window import Layout, holds_windows, layout_of, read_windows
+from tsa_engine.errors import InputError
 from tsa_engine.formats.channel_maps import ChannelMap
 from tsa_engine.formats.recordings import recording_from_table
 from tsa_engine.formats.tables import Table
 from tsa_engine.learning.image_cnn import ImageCnn
 from tsa_engine.learning.scoring import score
 from tsa_engine.simulation.study import Study
-from tsa_engine.training import Request, Trained
+from tsa_engine.training import Effort, Request, Trained, check_outcomes
+from tsa_engine.training.pace import Demand, balanced_draws
 from tsa_engine.training.window_cases import calibrate, simulate_examples, unseen_traces
 from tsa_engine.training.window_model import WindowModel
 
@@ -29,6 +32,8 @@ TITLE = "Image CNN"
 RULE_DEG = 130  # the plain rule that scores are set beside
 CALIBRATION_SEED = TRAINING_SEED + 500_000_000
 _USUAL_CHANNELS = 60  # a larger grid gets fewer cases, in the same memory
+_FEWEST_CASES = 4000
+MOST_CHANNELS = 675  # beyond which that memory holds fewer
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,25 @@ PLANS = {
 }
 
 
+def plan_for(study: Study, effort: Effort) -> Plan:
+    plan, rows = PLANS[effort.size], len(layout_of(study.grid).rows)
+    if rows > MOST_CHANNELS:
+        raise InputError(f"An image of this grid has {rows:,} channels; the method takes {MOST_CHANNELS:,}.")
+    fitting = plan.cases * _USUAL_CHANNELS // max(rows, _USUAL_CHANNELS)
+    cases = min(fitting, max(effort.of(plan.cases), _FEWEST_CASES))
+    return replace(plan, cases=cases, calibration=effort.of(plan.calibration), test=effort.of(plan.test))
+
+
+def demand(study: Study, effort: Effort) -> Demand:
+    plan, width = plan_for(study, effort), len(layout_of(study.grid).rows) / _USUAL_CHANNELS
+    unseen = balanced_draws(plan.calibration + plan.test)
+    images = plan.cases + 4 * plan.calibration + 2 * plan.test
+    fit_s = width * (images * 5e-5 + plan.conv_steps * 1e-2 + plan.steps * 2e-3)
+    return Demand(2.5 * plan.cases + unseen, (plan.cases + unseen) / FAULTS_A_POINT, fit_s=fit_s)
+
+
 def train(request: Request) -> Trained:
-    study, plan, progress = request.study, PLANS[request.size], request.progress
+    study, plan, progress = request.study, plan_for(request.study, request.effort), request.progress
     layout = layout_of(study.grid)
     network = ImageCnn(
         bypass_width=plan.bypass_width,
@@ -57,9 +79,8 @@ def train(request: Request) -> Trained:
         threads=thread_count(),
         seed=request.seed,
     )
-    count = plan.cases * _USUAL_CHANNELS // max(len(layout.rows), _USUAL_CHANNELS)
-    model = learn(study, layout, network, count, plan.calibration, request.seed, progress)
-    data = f"{count:,} simulated faults, most near their CCT; calibrated on {plan.calibration:,} more"
+    model = learn(study, layout, network, plan.cases, plan.calibration, request.seed, progress)
+    data = f"{plan.cases:,} simulated faults, most near their CCT; calibrated on {plan.calibration:,} more"
     scores = {"headline": examine(model, study, layout, plan.test, progress)}
     return Trained(model, [row.name for row in layout.rows], data, scores)
 
@@ -75,6 +96,7 @@ def learn(
 ) -> WindowModel:
     """Simulate cases, fit the network to them, and calibrate it on others."""
     examples = simulate_examples(study, layout, network, count, TRAINING_SEED + seed, progress)
+    check_outcomes(examples.unstable > 0.5)
     network.fit_inputs(examples.inputs, examples.unstable, examples.margin, progress)
     thresholds = calibrate(study, layout, network, calibration, CALIBRATION_SEED + seed, progress)
     return WindowModel(network, examples.guard, *thresholds)

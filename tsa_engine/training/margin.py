@@ -25,7 +25,9 @@ from tsa_engine.learning.familiarity import Familiarity
 from tsa_engine.learning.guard import RangeGuard
 from tsa_engine.learning.scoring import split_by_group
 from tsa_engine.learning.tree_shap import ShapSample, tree_shap
-from tsa_engine.training import Request, Trained
+from tsa_engine.simulation.study import Study
+from tsa_engine.training import Effort, Request, Trained
+from tsa_engine.training.pace import Demand
 
 if TYPE_CHECKING:
     from catboost import CatBoostRegressor
@@ -94,9 +96,17 @@ def causes(grid: Grid) -> list[Feature]:
     return [feature for feature in section_features(grid) if feature.name in names]
 
 
+def demand(study: Study, effort: Effort) -> Demand:
+    plan = PLANS[effort.size]
+    sections = effort.of_sections(plan.points)
+    tree_s = 2e-5 * 2 ** (plan.depth - 4) * len(causes(study.grid)) * (0.5 + sections / 6000)
+    return Demand(sections=sections, fit_s=1 + plan.trees * tree_s)
+
+
 def train(request: Request) -> Trained:
     plan = PLANS[request.size]
-    sections = request.datasets.frame(FEATURES, plan.points, TRAINING_SEED, request.progress, balanced=False)
+    count = request.effort.of_sections(plan.points)
+    sections = request.datasets.frame(FEATURES, count, TRAINING_SEED, request.progress, balanced=False)
     return train_on(request, sections, plan)
 
 

@@ -13,7 +13,10 @@ import numpy as np
 from tsa_engine.compiled import thread_count
 from tsa_engine.datasets.bands import BANDS, INDICATORS, Scoring, band_of, band_sections, indicators
 from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED
-from tsa_engine.training import Request, Trained
+from tsa_engine.datasets.section import section_features
+from tsa_engine.simulation.study import Study
+from tsa_engine.training import Effort, Request, Trained
+from tsa_engine.training.pace import Demand
 
 if TYPE_CHECKING:
     from tsa_engine.learning.ssae import SSAERegressor
@@ -43,6 +46,12 @@ def load(folder: Path) -> BandModel:
     return BandModel(SSAERegressor.load(folder / "ssae.safetensors"))
 
 
+def demand(study: Study, effort: Effort) -> Demand:
+    step_s = 4e-3 + 1.5e-5 * len(section_features(study.grid))
+    sections = effort.of(TRAINING_SECTIONS + TEST_SECTIONS)
+    return Demand(points=sections, fit_s=(STEPS[effort.size] + SCORE_STEPS / 4) * step_s)
+
+
 def train(request: Request) -> Trained:
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.metrics import confusion_matrix
@@ -53,8 +62,8 @@ def train(request: Request) -> Trained:
 
     grid, steps = request.study.grid, STEPS[request.size]
     request.progress(0, 1, "Solving sections")
-    known = band_sections(grid, TRAINING_SECTIONS, TRAINING_SEED + request.seed)
-    unseen = band_sections(grid, TEST_SECTIONS, TEST_SEED)
+    known = band_sections(grid, request.effort.of(TRAINING_SECTIONS), TRAINING_SEED + request.seed)
+    unseen = band_sections(grid, request.effort.of(TEST_SECTIONS), TEST_SEED)
     scoring = Scoring.fit(indicators(grid, known))
     score, true_band = (
         scoring.score(indicators(grid, known)),
@@ -95,5 +104,5 @@ def train(request: Request) -> Trained:
         "weights": dict(zip(INDICATORS, scoring.weights.tolist(), strict=True)),
         "confusion": confusion_matrix(true_band, ours.predict(x_test), labels=range(BANDS)).tolist(),
     }
-    data = f"{TRAINING_SECTIONS:,} simulated sections, tested on {TEST_SECTIONS:,} others"
+    data = f"{len(known):,} simulated sections, tested on {len(unseen):,} others"
     return Trained(ours, list(known), data, scores)

@@ -20,7 +20,9 @@ from tsa_engine.errors import InputError
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import solve_power_flow
-from tsa_engine.training import Request, Trained
+from tsa_engine.simulation.study import Study
+from tsa_engine.training import Effort, Request, Trained
+from tsa_engine.training.pace import Demand
 
 if TYPE_CHECKING:
     from tsa_engine.learning.ssae import SSAERegressor
@@ -88,9 +90,16 @@ def load(folder: Path) -> SectionEncoder:
     )
 
 
+def demand(study: Study, effort: Effort) -> Demand:
+    network = NETWORKS[effort.size]
+    weights = network["hidden"][0] * (len(section_features(study.grid)) + len(study.faults))
+    fit_s = network["steps"] * (1e-3 + 6e-9 * weights)
+    return Demand(sections=effort.of_sections(SECTIONS[effort.size]), fit_s=fit_s)
+
+
 def train(request: Request) -> Trained:
     """The scores are those of held-out sections, each searched for among the training sections."""
-    grid, count = request.study.grid, SECTIONS[request.size]
+    grid, count = request.study.grid, request.effort.of_sections(SECTIONS[request.size])
     if not request.study.contingencies:
         raise InputError("The contingency list is empty, so there are no CCTs to learn.")
     sections = request.datasets.frame(FEATURES, count, TRAINING_SEED, request.progress, balanced=False)

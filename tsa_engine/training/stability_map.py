@@ -23,7 +23,8 @@ from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import solve_power_flow
 from tsa_engine.learning.guard import RangeGuard
 from tsa_engine.simulation.study import Study
-from tsa_engine.training import Request, Trained
+from tsa_engine.training import Effort, Request, Trained
+from tsa_engine.training.pace import Demand
 
 if TYPE_CHECKING:
     from tsa_engine.learning.levels import LevelClassifier
@@ -160,7 +161,7 @@ def build_map(
     clearing_s(mapped)
     if count is not None and not POINT_LIMITS[0] <= count <= POINT_LIMITS[1]:
         raise InputError(f"A map takes {POINT_LIMITS[0]} to {POINT_LIMITS[1]:,} points, not {count:,}.")
-    least = count or int(np.clip(_QUICK_SEARCHES // len(mapped.faults), _FEWEST_POINTS, _USUAL_POINTS))
+    least = count or _quick_points(mapped)
 
     def labelling(done: int, total: int, message: str) -> None:
         progress(75 * done // total, 100, message)
@@ -301,8 +302,25 @@ def packaged(grid: Grid, stability_map: StabilityMap, **scores: Any) -> Trained:
     )
 
 
+def _quick_points(study: Study) -> int:
+    return int(np.clip(_QUICK_SEARCHES // max(len(study.faults), 1), _FEWEST_POINTS, _USUAL_POINTS))
+
+
+def _points(study: Study, effort: Effort) -> int:
+    return max(
+        effort.of(_FULL_POINTS if effort.size == "full" else _quick_points(study)), _FEWEST_POINTS // 2
+    )
+
+
+def demand(study: Study, effort: Effort) -> Demand:
+    """As if no section were stored."""
+    points = _points(study, effort)
+    return Demand(points * (2 * len(study.faults) + 10), 3 * points, fit_s=3 + points / 500)
+
+
 def train(request: Request) -> Trained:
     """The default map: that of the worst contingency."""
-    count, folder = _FULL_POINTS if request.size == "full" else None, request.datasets.folder
+    count = None if request.effort == Effort("quick") else _points(request.study, request.effort)
+    folder = request.datasets.folder
     built = build_map(request.study, None, None, count, request.seed, request.progress, folder)
     return packaged(request.study.grid, built)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,8 @@ from tsa_engine.grid.sampling import sample_points
 from tsa_engine.learning.familiarity import Familiarity
 from tsa_engine.learning.scoring import score, split_by_group
 from tsa_engine.simulation.study import Study
-from tsa_engine.training import Request, Trained
+from tsa_engine.training import Effort, Request, Trained
+from tsa_engine.training.pace import Demand
 
 if TYPE_CHECKING:
     from tsa_engine.learning.ssae import SSAERegressor
@@ -41,6 +42,20 @@ class Plan:
     hidden: tuple[int, ...]
     steps: int
     weight_decay: float
+
+    def at(self, effort: Effort) -> Plan:
+        """The calibration and test sets keep at least their quick size: the model's promises rest on them."""
+        calibration, test = (
+            max(effort.of(count), min(count, 256)) for count in (self.calibration, self.test)
+        )
+        return replace(
+            self,
+            sections=calibration + effort.of_sections(self.sections - self.calibration),
+            calibration=calibration,
+            test=test,
+            unlabelled=effort.of(self.unlabelled),
+            asked=tuple(map(effort.of, self.asked)),
+        )
 
 
 PLANS = {
@@ -94,10 +109,18 @@ def learn(
     return networks, labelled
 
 
+def demand(study: Study, effort: Effort) -> Demand:
+    plan = PLANS[effort.size].at(effort)
+    weights = plan.hidden[0] * (len(section.section_features(study.grid)) + 4 * len(study.faults))
+    fit_s = plan.steps * (1 + len(plan.asked) / 4) * (3e-3 + 2e-8 * weights)
+    return Demand(0, plan.unlabelled, plan.sections + plan.test + sum(plan.asked), fit_s)
+
+
 def train(request: Request) -> Trained:
     from tsa_engine.training.screen import Screen, voltage_trouble
 
-    study, grid, plan, progress = request.study, request.study.grid, PLANS[request.size], request.progress
+    study, grid, progress = request.study, request.study.grid, request.progress
+    plan = PLANS[request.size].at(request.effort)
     if not study.contingencies:
         raise InputError("The contingency list is empty, so there is nothing to learn.")
     sections = request.datasets.frame(

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from tsa_engine.datasets.cases import FAULTS_A_POINT
 from tsa_engine.datasets.channels import channels_of
+from tsa_engine.datasets.snapshot import snapshot_features
 from tsa_engine.errors import InputError
 from tsa_engine.formats.tables import Table, column_key
 from tsa_engine.grid.network import Grid
@@ -18,7 +20,8 @@ from tsa_engine.learning.guard import RangeGuard
 from tsa_engine.learning.imputation import GaussianImputer
 from tsa_engine.learning.scoring import Thresholds
 from tsa_engine.simulation.study import Study
-from tsa_engine.training import Request, Trained
+from tsa_engine.training import Effort, Request, Trained, check_outcomes
+from tsa_engine.training.pace import Demand, balanced_draws
 from tsa_engine.training.snapshot_cases import CaseSource, Examples
 from tsa_engine.training.snapshot_model import SnapshotModel, disagreement
 from tsa_engine.training.snapshot_scores import Examination
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 
 TITLE = "Two-stage CatBoost"
 INPUTS = 151
+MOST_CHANNELS = 5000
 _ENOUGH_UNSTABLE = 2300  # cases with blanks, for thresholds that may be laxer than those of whole cases
 _AGREEING = 0.997  # the share of stable training cases whose rotor channels count as agreeing with the rest
 
@@ -44,11 +48,29 @@ class Plan:
     coarse_trees: int
     fine_trees: int
 
+    def at(self, effort: Effort) -> Plan:
+        cases = ("cases", "screened", "calibration", "test", "baseline")
+        return replace(self, **{name: effort.of(getattr(self, name)) for name in cases})
+
+    def demand(self, grid: Grid, inputs: int) -> Demand:
+        check_channels(grid)
+        measured = self.cases + self.screened + self.calibration + balanced_draws(self.test)
+        labelled = measured - 0.9 * self.screened
+        width = len(snapshot_features(grid)) / 600
+        derive_s = measured * 3e-5 * width * (1 + width)
+        trees_s = (self.coarse_trees * (2 * inputs + 300 * width) + self.fine_trees * inputs) * 5e-5
+        fit_s = derive_s + trees_s * (0.5 + self.cases / 28_000) + self.baseline * 6e-4
+        return Demand(labelled + 0.15 * measured, measured / FAULTS_A_POINT, fit_s=fit_s)
+
 
 PLANS = {
     "quick": Plan(14_000, 70_000, 30_000, 4_000, 8_000, 100, 600),
     "full": Plan(80_000, 1_600_000, 120_000, 50_000, 40_000, 400, 5000),
 }
+
+
+def demand(study: Study, effort: Effort) -> Demand:
+    return PLANS[effort.size].at(effort).demand(study.grid, INPUTS)
 
 
 def train(request: Request) -> Trained:
@@ -70,9 +92,11 @@ def train_on(
     """Simulate, fit both stages on the features that `choose_inputs` gives, calibrate and score."""
     from tsa_engine.learning.two_stage import TwoStageCatBoost
 
-    grid = request.study.grid
+    grid, plan = request.study.grid, plan.at(request.effort)
+    check_channels(grid)
     source = CaseSource(request.study, request.seed, request.progress)
     examples = source.draw(plan.cases, "Simulating cases")
+    check_outcomes(examples.unstable)
     columns = np.sort(choose_inputs(examples))
 
     def near_boundary(doubted: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -101,6 +125,14 @@ def train_on(
         f"calibrated on {len(held_out):,} more"
     )
     return Trained(model, model.names(grid), data, scores)
+
+
+def check_channels(grid: Grid) -> None:
+    """Filling blanks takes a matrix of every channel against every other."""
+    if (count := len(channels_of(grid).names)) > MOST_CHANNELS:
+        raise InputError(
+            f"A snapshot of this grid has {count:,} channels; the method takes {MOST_CHANNELS:,}."
+        )
 
 
 def calibrated(

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from tsa_engine.training import Request, Trained
+from tsa_engine.simulation.study import Study
+from tsa_engine.training import Effort, Request, Trained
+from tsa_engine.training.pace import Demand
 from tsa_engine.training.snapshot_cases import Examples
 from tsa_engine.training.snapshot_model import SnapshotModel
-from tsa_engine.training.two_stage import Plan, load, predict, train_on
+from tsa_engine.training.two_stage import Plan, load, train_on
 
-__all__ = ["TITLE", "load", "predict", "train"]
+__all__ = ["TITLE", "demand", "load", "train"]
 
 TITLE = "Light two-stage CatBoost"
 INPUTS = 30
@@ -19,6 +21,10 @@ PLANS = {
 }
 _DOUBTFUL = 0.1  # the share of cases that inputs are ranked on
 _RANKED_ON = 1000  # of them
+
+
+def demand(study: Study, effort: Effort) -> Demand:
+    return PLANS[effort.size].at(effort).demand(study.grid, INPUTS)
 
 
 def train(request: Request) -> Trained:

@@ -24,10 +24,14 @@ DAYS = {"quick": 30, "full": 365}
 
 def build_demo(history: History, days: int) -> None:
     """Store the demo's first `days`, as yet without verdicts, unless the user has removed it."""
-    if history.demo_is_removed() or history.summary("demo").last >= FIRST_DAY + np.timedelta64(days - 1, "D"):
+    if history.demo_is_removed() or demo_reaches(history, days):
         return
     times, points = demo_days(history.grid, 0, days)
     history.add("demo", times, points, [f"Simulated {time_text(time)}" for time in times])
+
+
+def demo_reaches(history: History, days: int) -> bool:
+    return bool(history.summary("demo").last >= FIRST_DAY + np.timedelta64(days - 1, "D"))
 
 
 def confirm_demo(history: History, progress: Progress = quiet) -> None:

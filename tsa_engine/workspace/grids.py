@@ -12,8 +12,10 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, astuple, dataclass
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import count
@@ -31,6 +33,7 @@ from tsa_engine.simulation.study import Settings, Study
 
 NAME_LENGTH = 40
 _PREFIX = "grid-"  # so that no name is one that Windows reserves
+_STAGED_S = 24 * 3600
 _STUDY, _BEFORE = "study.json", "study-before.json"
 
 
@@ -85,6 +88,23 @@ class Grids:
         path = self._folder(name) / self._state(name)["version"] / part
         return GridFile(record.files[part], path.read_bytes())
 
+    def stage(self, content: bytes) -> str:
+        """Hold an uploaded file for a day, and give the key to it."""
+        (folder := self._root / "staged").mkdir(exist_ok=True)
+        key = uuid.uuid4().hex
+        with self._lock():
+            for path in folder.iterdir():
+                if path.stat().st_mtime < time.time() - _STAGED_S:
+                    path.unlink()
+        (folder / key).write_bytes(content)
+        return key
+
+    def staged(self, key: str) -> bytes:
+        path = self._root / "staged" / safe_name(key)
+        if not path.is_file():
+            raise InputError("That file is no longer held. Upload it again.")
+        return path.read_bytes()
+
     def check_name(self, name: str, replacing: bool = False) -> None:
         """Raise `InputError` unless an import may take this name."""
         if name in BUILT_IN or (name in self.titles() and not replacing):
@@ -135,19 +155,20 @@ class Grids:
             (self._folder(name) / _STUDY).unlink()
             shutil.rmtree(self._folder(name))
 
-    def edit_list(self, name: str, edit: Callable[[Study], Sequence[Contingency]]) -> Study:
-        """Put in force the list that `edit` makes of the study in force."""
+    def edit(self, name: str, change: Callable[[Study], Study]) -> Study:
+        """Put in force the list and the settings that `change` makes of the study in force."""
         with self._lock():
-            study = self.study(name)
-            listed = tuple(edit(study))
-            if not listed:
+            study, before = change(self.study(name)), self._state(name)
+            if not study.contingencies:
                 raise InputError("That would leave no contingency to judge. The list is unchanged.")
-            is_default = listed == default_contingencies(study.grid)
-            return self._change(name, contingencies=None if is_default else list(map(astuple, listed)))
-
-    def set_settings(self, name: str, settings: Settings) -> Study:
-        with self._lock():
-            return self._change(name, settings=asdict(settings))
+            is_default = study.contingencies == default_contingencies(study.grid)
+            listed = None if is_default else [list(vars(each).values()) for each in study.contingencies]
+            after = before | {"contingencies": listed, "settings": asdict(study.settings)}
+            if after != before:
+                self._folder(name).mkdir(exist_ok=True)
+                self._put(name, before, _BEFORE)
+                self._put(name, after)
+            return self.study(name)
 
     def has_own_list(self, name: str) -> bool:
         return self._state(name).get("contingencies") is not None
@@ -158,18 +179,10 @@ class Grids:
     def undo(self, name: str) -> Study:
         """Take back the last change of the list or the settings."""
         with self._lock():
-            if self.can_undo(name):
-                (self._folder(name) / _BEFORE).replace(self._folder(name) / _STUDY)
+            if not self.can_undo(name):
+                raise InputError(f"{name} has no change to take back.")
+            (self._folder(name) / _BEFORE).replace(self._folder(name) / _STUDY)
             return self.study(name)
-
-    def _change(self, name: str, **parts: Any) -> Study:
-        before = self._state(name)
-        if (after := before | parts) != before:
-            _study(self._folder(name), name, json.dumps(after).encode())  # raises if the parts do not fit
-            self._folder(name).mkdir(exist_ok=True)
-            self._put(name, before, _BEFORE)
-            self._put(name, after)
-        return self.study(name)
 
     def _put(self, name: str, state: dict[str, Any], file_name: str = _STUDY) -> None:
         draft = self._folder(name) / "partial.json"

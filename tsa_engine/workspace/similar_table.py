@@ -81,6 +81,7 @@ def _make_ready(history: History, kind: str, progress: Progress, say: Callable[[
         say(f"{name} has no history yet: building a demo of {DAYS['quick']} simulated days.")
         build_demo(history, DAYS["quick"])
     if history.workspace.models.current(ENCODER, history.study.fingerprint) is None:
+        preparation.check_brief(history.workspace, history.study, ENCODER)
         say(f"{name} has no section encoder yet: training one, which is done once.")
         preparation.train(history.workspace, history.study, ENCODER, progress=progress)
 
