@@ -121,7 +121,7 @@ def read_clearing_s(cell: Any) -> float | None:
     # 0.08 is seconds typed for milliseconds, and would make every margin look wide.
     if clearing_ms and not 1 <= clearing_ms <= 1000 * LONGEST_FAULT_S:
         raise InputError(
-            f"The clearing time is {clearing_ms:g} ms; it must lie between 1 and {1000 * LONGEST_FAULT_S:g} ms."
+            f"The clearing time is {clearing_ms:g} ms; it must be from 1 to {1000 * LONGEST_FAULT_S:g} ms."
         )
     return None if clearing_ms is None else clearing_ms / 1000
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from components.diagram.geometry import Bar, Layout, Point, Side, Wire
-from components.diagram.placement import pack, spread_out
+from components.diagram.placement import arrangements, pack
 from components.diagram.routing import BLOCKED, FREE, route
 from tsa_engine.grid.network import Grid
 
@@ -18,8 +18,8 @@ _BORDER = 1
 _DIGIT_WIDTH, _OVERHANG = 8, 7
 # The cells that a reading covers, beside the cell that it belongs to.
 _READING_CELLS: dict[Side, tuple[tuple[int, int], ...]] = {
-    "right": ((1, 0), (2, 0)),
-    "left": ((-1, 0), (-2, 0)),
+    "right": ((1, 0), (2, 0), (3, 0)),
+    "left": ((-1, 0), (-2, 0), (-3, 0)),
     "below": ((-1, 1), (0, 1), (1, 1)),
     "above": ((-1, -1), (0, -1), (1, -1)),
 }
@@ -79,10 +79,17 @@ class _Station:
 
 
 def lay_out(grid: Grid) -> Layout:
-    numbers, count = grid.buses.number, len(grid.buses.number)
+    """Of a few tries, the one whose wires are simplest."""
+    numbers = grid.buses.number
     ends = np.column_stack([grid.branches.from_bus, grid.branches.to_bus])
     ends = np.take_along_axis(ends, np.argsort(numbers[ends], axis=1), axis=1)
-    positions = spread_out(count, np.unique(ends, axis=0))
+    tries = [_laid_out(grid, ends, tried) for tried in arrangements(len(numbers), np.unique(ends, axis=0))]
+    return min(tries, key=lambda tried: tried[0])[1]
+
+
+def _laid_out(grid: Grid, ends: np.ndarray, positions: np.ndarray) -> tuple[float, Layout]:
+    """How tangled it is, and the layout."""
+    numbers, count = grid.buses.number, len(grid.buses.number)
     pull_down = np.bincount(ends.ravel(), (positions[ends[:, ::-1], 1] - positions[ends, 1]).ravel(), count)
     tallies = (
         np.bincount(at, minlength=count).tolist() for at in (grid.units.bus, grid.loads.bus, ends.ravel())
@@ -114,7 +121,10 @@ def lay_out(grid: Grid) -> Layout:
     wires = {
         label: _wire(path, wires_at, empty) for label, path in zip(grid.branch_labels, paths, strict=True)
     }
-    return Layout(PITCH * (ground.shape[0] - 1), PITCH * (ground.shape[1] - 1), bars, wires)
+    bends = sum(len(wire.path) - 2 for wire in wires.values())
+    crossings = used.all(axis=2).sum() - bends
+    tangle = sum(map(len, paths)) + 3 * bends + 15 * crossings + 1000 * (used > 1).sum()
+    return tangle, Layout(PITCH * (ground.shape[0] - 1), PITCH * (ground.shape[1] - 1), bars, wires)
 
 
 def _wire(cells: np.ndarray, wires_at: np.ndarray, empty: np.ndarray) -> Wire:
@@ -132,7 +142,7 @@ def _wire(cells: np.ndarray, wires_at: np.ndarray, empty: np.ndarray) -> Wire:
     for (crossed, *_), run, x, y, sides in spots:
         for side in () if crossed else sides:
             covered = [(x + dx, y + dy) for dx, dy in _READING_CELLS[side]]
-            if all(empty[cell] for cell in covered):
+            if all(0 <= cell[0] < len(empty) and empty[cell] for cell in covered):
                 empty[tuple(np.transpose(covered))] = False
                 return Wire(path, run, (PITCH * x, PITCH * y), side)
     if not spots:

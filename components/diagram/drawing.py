@@ -124,7 +124,8 @@ class Drawing:
             symbols.flow_arrow(group, middle, heading_deg, 0 if is_line else 16)
 
         # Rounded up, as in the list of violations, so that an overload never reads 100%.
-        reading = f"{np.ceil(percent):.0f}%" if rated else "" if on else "out"
+        reading = f"{np.ceil(percent):.0f}%" if rated else f"{abs(sent_mw):.0f} MW" if flowing else ""
+        reading = reading if on else "out"
         if wire.label or branch in self.colours.branch_readings or self.states["branch"][branch]:
             shown, upright = self.colours.branch_readings.get(branch, reading), x0 == x1
             side = wire.label or ("right" if upright else "below")
@@ -171,11 +172,16 @@ class Drawing:
         bar, link = self.layout.bars[number], self._group(parent, "bus", bus, tag="a")
         link.attrib |= {"href": self.fault_href(Contingency(number)), "tabindex": "-1"}
         voltage = f": {vm_pu:.3f} pu" if self.solved else ""
-        tooltip(link, f"Bus {number}{voltage}\nClick to study a fault here")
+        name = str(self.grid.buses.name[bus])
+        is_star = (
+            name.startswith("Star ") and bus not in self.grid.units.bus
+        )  # of a three-winding transformer
+        called = f", {name}" if name.strip() not in ("", str(number)) else ""
+        tooltip(link, f"Bus {number}{called}{voltage}\nClick to study a fault here")
         ends = [(bar.left, bar.y), (bar.right, bar.y)]
         symbols.wire(link, ends, "sag")
-        symbols.wire(link, ends, "bar")
-        text = f"{number}{'↑' if high else '↓' if low else ''}"
+        symbols.wire(link, ends, "bar star" if is_star else "bar")
+        text = f"{'Y' if is_star else number}{'↑' if high else '↓' if low else ''}"
         label(link, text, ends[bar.label == "right"], bar.label, 5, "number")
 
 

@@ -7,27 +7,27 @@ import numpy as np
 _ASPECT = 1.6  # of the space that a diagram usually gets
 _SMALL = 300  # nodes, up to which several starts are tried
 _STARTS = 6
-_FILL = 0.45  # the share of the ground near a box that boxes cover
+_FILL = (0.36, 0.25)  # the share of the ground that boxes cover, in a small and in a large graph
+_FLOW_STEPS = 40
 
 
-def spread_out(count: int, edges: np.ndarray) -> np.ndarray:
-    """Positions as (node, xy), with the long axis level. The least crossed of several seeded tries."""
+def arrangements(count: int, edges: np.ndarray) -> list[np.ndarray]:
+    """Seeded tries at positions as (node, xy), each with its long axis level. A large graph gets one."""
     if count < 3:
-        return np.column_stack([np.arange(count), np.zeros(count)])
+        return [np.column_stack([np.arange(count), np.arange(count)]).astype(float)]
     if count > _SMALL:
-        positions = _graphviz(count, edges, "sfdp", 1)
-    else:
-        tries = [
-            _graphviz(count, edges, engine, seed + 1)
-            for engine in ("neato", "sfdp")
-            for seed in range(_STARTS)
-        ]
-        positions = min(tries, key=lambda tried: crossings(tried, edges))
+        return [_levelled(_graphviz(count, edges, "sfdp", 1))]
+    tries = [
+        _graphviz(count, edges, engine, seed + 1) for engine in ("neato", "sfdp") for seed in range(_STARTS)
+    ]
+    tries.sort(key=lambda tried: crossings(tried, edges))
+    return [_levelled(tried) for tried in tries[: max(2 * _SMALL // count, 2)]]
+
+
+def _levelled(positions: np.ndarray) -> np.ndarray:
     positions = positions - positions.mean(axis=0)
     positions = positions @ np.linalg.svd(positions, full_matrices=False).Vh.T
-    positions *= np.where(positions[0] > 0, -1, 1)  # the first node lies up and to the left
-    extent = np.ptp(positions, axis=0) + 1e-9
-    return positions * [1, np.clip(extent[0] / extent[1] / _ASPECT, 0.6, 1.5)]
+    return positions * np.where(positions[0] > 0, -1, 1)  # the first node lies up and to the left
 
 
 def crossings(positions: np.ndarray, edges: np.ndarray) -> int:
@@ -40,19 +40,32 @@ def crossings(positions: np.ndarray, edges: np.ndarray) -> int:
 
 def pack(positions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The corner cell of each box of (width, height) cells: the free place nearest to its position."""
-    from scipy.spatial import KDTree
-
-    neighbours = min(4, len(positions) - 1)
-    reach = np.median(KDTree(positions).query(positions, [neighbours + 1])[0]) or 1.0
-    scale = np.sqrt(neighbours * sizes.prod(axis=1).mean() / _FILL / np.pi) / reach
-    wanted = np.round(positions * scale - sizes / 2).astype(int)
-    order = np.argsort(np.hypot(*positions.T), kind="stable")  # from the middle outwards
+    areas = sizes.prod(axis=1)
+    room = np.sqrt(areas.sum() / _FILL[len(areas) > _SMALL] * np.array([_ASPECT, 1 / _ASPECT]))
+    unit = (positions - positions.min(axis=0)) / (np.ptp(positions, axis=0) + 1e-9)
+    centres = (_evened(unit, areas) - 0.5) * room
+    wanted = np.round(centres - sizes / 2).astype(int)
+    order = np.argsort(np.hypot(*centres.T), kind="stable")  # from the middle outwards
     corners = np.zeros_like(wanted)
     for done, node in enumerate(order):
         placed = order[:done]
         low, high = corners[placed] - sizes[node] + 1, corners[placed] + sizes[placed]
         corners[node] = _nearest_free(wanted[node], low, high)
     return _without_gaps(corners, sizes)
+
+
+def _evened(positions: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Positions in the unit square, drawn from its crowded parts to its empty ones by a smooth flow."""
+    from scipy.ndimage import gaussian_filter, map_coordinates
+
+    cells = int(np.clip(3 * np.sqrt(len(areas)), 16, 160))
+    at = (0.05 + 0.9 * positions) * cells
+    for blur in np.geomspace(cells / 5, 2.5, _FLOW_STEPS):
+        mass, *_ = np.histogram2d(*at.T, bins=cells, range=[(0, cells)] * 2, weights=areas)
+        level = np.log(gaussian_filter(mass, blur) + 0.3 * mass.mean())
+        slopes = [map_coordinates(slope, at.T - 0.5, order=1, mode="nearest") for slope in np.gradient(level)]
+        at = np.clip(at - 0.25 * blur**2 * np.column_stack(slopes), 0, cells)
+    return at / cells
 
 
 def _nearest_free(wanted: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -85,7 +98,7 @@ def _graphviz(count: int, edges: np.ndarray, engine: str, seed: int) -> np.ndarr
     nodes = ";".join(map(str, range(count)))
     joins = ";".join(f"{a}--{b}" for a, b in edges.tolist())
     graph = pygraphviz.AGraph(
-        string=f"graph {{start={seed}; overlap=true; splines=none; node [shape=point]; {nodes}; {joins}}}"
+        string=f'graph {{start={seed}; overlap=scale; splines=none; node [shape=point label=""]; {nodes}; {joins}}}'
     )
     graph.layout(engine)
     return np.array([graph.get_node(node).attr["pos"].split(",") for node in range(count)], float)

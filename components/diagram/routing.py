@@ -10,9 +10,10 @@ from tsa_engine.compiled import kernel
 
 FREE, BLOCKED = -1, -2  # any other cell of the ground is a port of the bar with that index
 LEVEL, UPRIGHT = 0, 1
-_BEND, _CROSSING, _BESIDE_A_BAR = 2.5, 8.0, 1.5
+_BEND, _CROSSING, _BESIDE_A_BAR = 2.5, 6.0, 1.5
 _SHARING = 200.0  # dear, and not forbidden, so that every wire has a way
-_PASSES = 3
+_DETOUR = 12  # cells that a wire may stray beyond its ends, besides the length of their bars
+_PASSES, _MANY_WIRES = 3, 600
 
 
 def route(ground: np.ndarray, bars: np.ndarray, ends: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
@@ -24,7 +25,9 @@ def route(ground: np.ndarray, bars: np.ndarray, ends: np.ndarray) -> tuple[list[
     cost, came_from = np.full(used.size, np.inf), np.zeros(used.size, np.int64)
     paths: dict[int, np.ndarray] = {}
     shortest_first = np.argsort(abs(bars[ends[:, 0]] - bars[ends[:, 1]]) @ [1, 1, 2], kind="stable").tolist()
-    for wire in shortest_first * _PASSES:  # a later pass knows of the wires that came after
+    for wire in shortest_first * (
+        1 if len(ends) > _MANY_WIRES else _PASSES
+    ):  # a later pass knows of the wires that came after
         if wire in paths:
             _mark(used, paths[wire], -1)
         paths[wire] = _search(ground, used, bars, ends[wire, 0], ends[wire, 1], cost, came_from)
@@ -54,6 +57,15 @@ def _search(
     """A state is a cell and the axis along which it was entered. `cost` is infinite before and after."""
     width, height = ground.shape
     left, right, target_y = bars[target]
+    reach = _DETOUR + max(right - left, bars[source, 1] - bars[source, 0])
+    low_x, high_x = (
+        max(min(left, bars[source, 0]) - reach, 0),
+        min(max(right, bars[source, 1]) + reach, width - 1),
+    )
+    low_y, high_y = (
+        max(min(target_y, bars[source, 2]) - reach, 0),
+        min(max(target_y, bars[source, 2]) + reach, height - 1),
+    )
     queue, touched = [(0.0, 0, 0.0)], [0]
     queue.pop()
     for x in range(bars[source, 0], bars[source, 1] + 1):
@@ -71,7 +83,8 @@ def _search(
         for dx, dy in ((0, 1), (0, -1), (1, 0), (-1, 0)):
             nx, ny, next_axis = x + dx, y + dy, UPRIGHT if dy else LEVEL
             arrives = dy != 0 and ny == target_y and left <= nx <= right
-            if not (arrives or (0 <= nx < width and 0 <= ny < height and ground[nx, ny] != BLOCKED)):
+            is_open = low_x <= nx <= high_x and low_y <= ny <= high_y and ground[nx, ny] != BLOCKED
+            if not (arrives or is_open) or (dx != 0 and came_from[state] < 0):  # it leaves a bar upright
                 continue
             step = 1 + _SHARING * used[nx, ny, next_axis] + _CROSSING * used[nx, ny, 1 - next_axis]
             if next_axis != axis:
