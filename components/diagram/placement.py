@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 
 _ASPECT = 1.6  # of the space that a diagram usually gets
@@ -16,10 +18,9 @@ def arrangements(count: int, edges: np.ndarray) -> list[np.ndarray]:
     if count < 3:
         return [np.column_stack([np.arange(count), np.arange(count)]).astype(float)]
     if count > _SMALL:
-        return [_levelled(_graphviz(count, edges, "sfdp", 1))]
-    tries = [
-        _graphviz(count, edges, engine, seed + 1) for engine in ("neato", "sfdp") for seed in range(_STARTS)
-    ]
+        return [_levelled(_graphviz(count, edges, "mode=sgd; start=1; maxiter=10"))]
+    modes = product(("major", "sgd"), range(_STARTS))
+    tries = [_graphviz(count, edges, f"mode={mode}; start={seed + 1}") for mode, seed in modes]
     tries.sort(key=lambda tried: crossings(tried, edges))
     return [_levelled(tried) for tried in tries[: max(2 * _SMALL // count, 2)]]
 
@@ -92,13 +93,13 @@ def _without_gaps(corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return corners
 
 
-def _graphviz(count: int, edges: np.ndarray, engine: str, seed: int) -> np.ndarray:
+def _graphviz(count: int, edges: np.ndarray, options: str) -> np.ndarray:
+    """By neato, which, unlike sfdp, gives the same result whatever ran before."""
     import pygraphviz
 
     nodes = ";".join(map(str, range(count)))
     joins = ";".join(f"{a}--{b}" for a, b in edges.tolist())
-    graph = pygraphviz.AGraph(
-        string=f'graph {{start={seed}; overlap=scale; splines=none; node [shape=point label=""]; {nodes}; {joins}}}'
-    )
-    graph.layout(engine)
+    style = 'splines=none; node [shape=point label=""]'
+    graph = pygraphviz.AGraph(string=f"graph {{{options}; {style}; {nodes}; {joins}}}")
+    graph.layout("neato")
     return np.array([graph.get_node(node).attr["pos"].split(",") for node in range(count)], float)

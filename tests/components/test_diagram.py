@@ -33,7 +33,7 @@ def test_each_branch_joins_its_own_two_bars_and_crosses_nothing(name):
     pieces = [({bus}, (bar.left, bar.y), (bar.right, bar.y)) for bus, bar in layout.bars.items()]
     for label in grid.branch_labels:
         ends = [int(number) for number in label.split("-")]
-        path = layout.path(label, *ends)
+        path = layout.wires[label].path
         for bus, (x, y) in zip(ends, (path[0], path[-1]), strict=True):
             assert layout.bars[bus].left < x < layout.bars[bus].right and y == layout.bars[bus].y, label
         pieces += [({label, *ends}, start, end) for start, end in pairwise(path)]

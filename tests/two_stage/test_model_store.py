@@ -5,7 +5,7 @@ import pytest
 import tsa_engine as tsa
 from pages import engine
 from tsa_engine.training import Trained
-from tsa_engine.workspace import Workspace, demo, preparation
+from tsa_engine.workspace import Workspace, demo, planning, preparation
 
 
 @pytest.fixture
@@ -33,6 +33,7 @@ def methods(monkeypatch):
     }
     monkeypatch.setattr(preparation, "PREPARED", tuple(methods))
     monkeypatch.setattr(preparation, "method", methods.get)
+    monkeypatch.setattr(planning, "method", methods.get)
     monkeypatch.setitem(demo.DAYS, "quick", 1)
     monkeypatch.setitem(demo.DAYS, "full", 2)
     return methods
@@ -88,8 +89,7 @@ def test_one_method_failing_does_not_hold_up_the_next(workspace, study, methods)
         raise tsa.InputError("Too few cases.")
 
     methods["first"].train = refuse
-    with pytest.raises(tsa.InputError, match="first: Too few cases"):
-        preparation.prepare(workspace, study)
+    assert preparation.prepare(workspace, study) == {"first": "Too few cases."}
     assert preparation.current_model(workspace, study, "second") == "quick 0"
 
 

@@ -179,9 +179,7 @@ def _expic1(m: Any) -> StandIn:
 
 
 _AC2 = "tr_s tb_s tc_s ka ta_s va_max va_min kb vr_max vr_min te_s"
-_NO_MINOR_LOOP = (
-    "with the minor loop folded into its gain and lag, and the field limit as a ceiling"
-)
+_NO_MINOR_LOOP = "with the minor loop folded into its gain and lag, and the field limit as a ceiling"
 
 
 @_relative("EXAC2", f"{_AC2} kl kh kf_s tf_s kc kd ke field_max e1_pu se1 e2_pu se2", _NO_MINOR_LOOP)

@@ -21,7 +21,6 @@ EFFORTS = (
     *(Effort("quick", share) for share in (0.2, 0.35, 0.6, 1.0)),
     *(Effort("full", share) for share in (0.25, 0.5, 1.0)),
 )
-_DEMO_DAYS = dict(zip(EFFORTS, (2, 7, 14, DAYS["quick"], 90, 180, DAYS["full"]), strict=True))
 _RUNS_TO_LABEL, _RUNS_TO_ASSESS = 5.0, 2.0  # for each contingency of a section
 
 
@@ -38,7 +37,7 @@ def title_of(name: str) -> str:
 
 
 def demo_days(effort: Effort) -> int:
-    return _DEMO_DAYS.get(effort) or DAYS[effort.size]
+    return max(round(DAYS[effort.size] * effort.share**1.5), 1)  # a few days already show what it is for
 
 
 def duration_text(seconds: float) -> str:
@@ -83,7 +82,9 @@ def plan_steps(
     for name in waiting:
         if present[name] is None:
             more_s = estimate.total_s(with_least(name)) - estimate.total_s(chosen)
-            reasons[name] = f"Even its least sound size would take about {duration_text(more_s)} more."
+            reasons[name] = (
+                f"It does not fit the budget: its least usable size takes about {duration_text(more_s)}."
+            )
             if name == DEMO or estimate.demand(name, options[name][0]).sections:
                 reasons[name] += " A shorter contingency list makes it quicker."
     for effort in EFFORTS:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-import time
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from tsa_engine.compiled import write_cached
@@ -114,14 +114,14 @@ def prepare(
     With a budget, what remains is planned again after each part, and work stops when the time is up.
     """
     history, names = History(study, workspace), [*PREPARED, DEMO]
-    deadline = None if budget_s is None else time.monotonic() + budget_s
+    deadline = None if budget_s is None else monotonic() + budget_s
     reasons: dict[str, str] = {}
 
     def stage(name: str) -> Progress:
         def report(done: int, total: int, message: str) -> None:
             steps = names.index(name) * _STEPS + _STEPS * done // max(total, 1)
             progress(steps, len(names) * _STEPS, f"{title_of(name)}: {message}")
-            if deadline is not None and done < total and time.monotonic() > deadline:
+            if deadline is not None and done < total and monotonic() > deadline:
                 raise InputError("The time budget ran out before it was finished.")
 
         return report
@@ -132,7 +132,7 @@ def prepare(
             has = present[name]
             return Step(name, Effort(size)) if has is None or has.rank < Effort(size).rank else None
         left = {other: present[other] for other in names[names.index(name) :]}
-        steps = plan_steps(datasets(workspace, study), left, size, deadline - time.monotonic())
+        steps = plan_steps(datasets(workspace, study), left, size, deadline - monotonic())
         return next((step for step in steps if step.name == name), None)
 
     if deadline is None:  # stored first, so that it can be searched early, and simulated last
