@@ -16,8 +16,8 @@ from components.diagram.geometry import Bar, Layout, Wire
 from tsa_engine.compiled import cache_folder, write_cached
 from tsa_engine.grid.network import Grid
 
-_RECIPE = ("automatic.py", "placement.py", "routing.py", "geometry.py")
-_laying_out = threading.Lock()  # Graphviz is not safe on two threads
+_RECIPE = ("automatic.py", "placement.py", "springs.py", "routing.py", "geometry.py")
+_laying_out = threading.Lock()  # so that pages which open together do the work once
 
 
 @lru_cache(maxsize=8)

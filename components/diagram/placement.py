@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import subprocess
+import sys
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
@@ -18,9 +22,8 @@ def arrangements(count: int, edges: np.ndarray) -> list[np.ndarray]:
     if count < 3:
         return [np.column_stack([np.arange(count), np.arange(count)]).astype(float)]
     if count > _SMALL:
-        return [_levelled(_graphviz(count, edges, "mode=sgd; start=1; maxiter=10"))]
-    modes = product(("major", "sgd"), range(_STARTS))
-    tries = [_graphviz(count, edges, f"mode={mode}; start={seed + 1}") for mode, seed in modes]
+        return [_levelled(_graphviz(count, edges, [("sfdp", 1)])[0])]
+    tries = _graphviz(count, edges, list(product(("neato", "sfdp"), range(1, _STARTS + 1))))
     tries.sort(key=lambda tried: crossings(tried, edges))
     return [_levelled(tried) for tried in tries[: max(2 * _SMALL // count, 2)]]
 
@@ -93,13 +96,8 @@ def _without_gaps(corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return corners
 
 
-def _graphviz(count: int, edges: np.ndarray, options: str) -> np.ndarray:
-    """By neato, which, unlike sfdp, gives the same result whatever ran before."""
-    import pygraphviz
-
-    nodes = ";".join(map(str, range(count)))
-    joins = ";".join(f"{a}--{b}" for a, b in edges.tolist())
-    style = 'splines=none; node [shape=point label=""]'
-    graph = pygraphviz.AGraph(string=f"graph {{{options}; {style}; {nodes}; {joins}}}")
-    graph.layout("neato")
-    return np.array([graph.get_node(node).attr["pos"].split(",") for node in range(count)], float)
+def _graphviz(count: int, edges: np.ndarray, tries: list[tuple[str, int]]) -> list[np.ndarray]:
+    program = [sys.executable, "-P", str(Path(__file__).with_name("springs.py"))]
+    given = json.dumps([count, edges.tolist(), tries])
+    answer = subprocess.run(program, input=given, capture_output=True, text=True, check=True)
+    return list(np.array(json.loads(answer.stdout)))
