@@ -173,7 +173,7 @@ def test_rotation_is_the_complex_exponential(angle_rad):
     assert rotation(angle_rad) == pytest.approx(np.exp(1j * angle_rad), abs=1e-10)
 
 
-@given(st.floats(0, 0.3), st.floats(0.01, 1))
+@given(st.floats(0.001, 0.3), st.floats(0.01, 1))
 def test_saturation_passes_through_both_points(low, rise):
     knee, gain = fit_saturation(3.0, low, 4.0, low + rise)
     assert saturation(np.array([3.0, 4.0]), knee, gain) / [3, 4] == pytest.approx([low, low + rise], abs=1e-9)

@@ -33,7 +33,7 @@ CONVERTER_NAMES = re.compile("REGC|REGFM|WT[34]G|PVG|GEWTG")
 _ROLE_OF_NAMES: dict[Role, str] = {
     "machine": f"GEN(ROU|ROE|SA|TP|TR|QE|DCO|CC)|CGEN|CIMTR|CSVGN|CSTAT|CBEST|WT[12]G|DERA|"
     f"{CONVERTER_NAMES.pattern}",
-    "exciter": r"EX|ES(AC|DC|ST|URRY)|IEEE[TX]\d|IEET|IEEX|(AC|DC|ST)\d+[A-C]|SCRX|URST|"
+    "exciter": r"EX|ES(AC|DC|ST|URRY)|IEEE[TX]\d|IEET|IEEX|(AC|DC|ST)\d+[A-C](?!UT)|SCRX|URST|"
     "REXSY|BBSEX|BUDCZT|CELIN",
     "governor": r"[A-Z]*GOV|GAST|IEEEG|WS(IEG|HY)|TURCZT|IVOGO|HYG3|H6E|CRCMGV|URGS3T|URCSCT|UGGOV|TWDM",
     "stabiliser": r"PSS\d|STAB|ST2CUT|IEE2ST|IVOST|OSTB|PTIST|BEPSST",
@@ -209,8 +209,8 @@ def _exac1a(m: Any) -> StandIn:
 
 @_relative(
     "ESAC6A",
-    "tr_s ka ta_s tk tb_s tc_s va_max_pu va_min_pu vr_max_pu vr_min_pu te_s field_max kh vh_max th tj kc kd ke "
-    "e1_pu se1 e2_pu se2",
+    "tr_s ka ta_s tk tb_s tc_s va_max_pu va_min_pu vr_max_pu vr_min_pu te_s field_max kh vh_max th tj "
+    "kc kd ke e1_pu se1 e2_pu se2",
     "with the same transient gain, fixed limits and no field limiter",
 )
 def _esac6a(m: Any) -> StandIn:

@@ -16,6 +16,7 @@ LONGEST_STEP_S = 0.02
 SHORTEST_STEP_S = 1e-4
 _STABLE_STEP = 2.3  # step times eigenvalue; Runge-Kutta's own limit is 2.78
 _ACCURATE_TURN_RAD = 0.4  # of a lightly damped mode in one step
+_SWINGING_SHARE = 0.01  # the speed's participation in a mode that moves the rotor
 _SHORT_CIRCUIT_PU = -1e6j
 
 
@@ -59,8 +60,10 @@ def _rate_hz(unit: Unit, network_y_pu: complex) -> float:
     jacobian = (rates[:, :-1] - rates[:, -1:]) / nudge
     if not np.isfinite(jacobian).all():
         return math.inf
-    modes = np.linalg.eigvals(jacobian)
-    ringing = abs(modes.imag) > 3 * abs(modes.real)
+    modes, shapes = np.linalg.eig(jacobian)
+    # Other ringing, in a regulator's minor loop, only has to die out as it should.
+    of_rotor = abs(shapes[1] * np.linalg.pinv(shapes)[:, 1]) > _SWINGING_SHARE if unit.h_s else False
+    ringing = abs(modes.imag) > abs(modes.real) * np.where(of_rotor | (modes.real > 0), 3, 30)
     # The diagonal is what is left of a control loop once a limit has opened it.
     fastest = max(abs(modes).max(), abs(jacobian.diagonal()).max())
     return max(fastest / _STABLE_STEP, abs(modes[ringing]).max(initial=0) / _ACCURATE_TURN_RAD)

@@ -13,7 +13,7 @@ from tsa_engine.grid.admittance import admittance_of, sum_by_bus
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import PowerFlow
-from tsa_engine.grid.sparse import Pattern, analyse
+from tsa_engine.simulation.elimination import cheapest_pattern
 from tsa_engine.simulation.integrator import System, integrate
 from tsa_engine.simulation.models.base import Metered
 from tsa_engine.simulation.step import choose_step_s
@@ -55,7 +55,9 @@ class DynamicSystem:
         heaviest_mws = _INFINITE_BUS_WEIGHT * max(inertia_mws[inertia_mws < np.inf].sum(), grid.base_mva)
         self.inertia_mws = np.minimum(inertia_mws, heaviest_mws)
 
-        matrix, pattern = admittance_of(grid), _cheapest_pattern(grid, self.units)
+        links = [link for unit in self.units for _, link in unit.links if isinstance(link, Metered)]
+        needed = {*grid.units.bus.tolist(), *(bus for link in links for bus in link.buses)}
+        matrix, pattern = admittance_of(grid), cheapest_pattern(grid, needed)
         self._wiring = wiring = Wiring(grid, self.units, self.order, pattern.position)
         self.arrays = System(
             pattern,
@@ -122,21 +124,6 @@ def start_unit(
     i_pu = (flow.unit_s_mva[:, index] / grid.units.base_mva[index] / v_pu).conj()
     values, blocks = unit.start(v_pu, i_pu, lambda bus: flow.v_pu[:, bus])
     return values, on & unit.is_beyond_limit(values, blocks, i_pu)
-
-
-def _cheapest_pattern(grid: Grid, units: list[Unit]) -> Pattern:
-    """With the units' buses eliminated last, a step only touches their dense corner of the factor.
-
-    That wins on small grids. On large ones the corner outgrows the whole sparse factor.
-    """
-    matrix, size, unit_buses = admittance_of(grid), len(grid.buses.number), set(grid.units.bus.tolist())
-    unit_buses.update(
-        bus for unit in units for _, link in unit.links if isinstance(link, Metered) for bus in link.buses
-    )
-    pattern = analyse(size, matrix.row, matrix.column)
-    if len(unit_buses) ** 2 < pattern.solve_cost:
-        return analyse(size, matrix.row, matrix.column, last=unit_buses)
-    return pattern
 
 
 @lru_cache(maxsize=16)

@@ -65,11 +65,11 @@ def saturation(value: Real, knee: float, gain: float) -> Real:
 
 
 def fit_saturation(e1: float, s1: float, e2: float, s2: float, **mend: float) -> tuple[float, float]:
-    """Knee and gain of the curve S(E) = gain (E - knee)^2 / E through two points."""
+    """Knee and gain of the curve S(E) = gain (E - knee)^2 / E through two points. A zero means none."""
     (e1, s1), (e2, s2) = sorted([(e1, s1), (e2, s2)])
-    if e1 == 0 or s2 == 0:
+    if 0 in (e1, s1, s2):
         return 0.0, 0.0
-    require(0 < e1 < e2 and 0 <= s1 * e1 < s2 * e2, "its saturation does not rise with voltage", **mend)
+    require(0 < e1 < e2 and 0 < s1 * e1 < s2 * e2, "its saturation does not rise with voltage", **mend)
     ratio = math.sqrt(s1 * e1 / (s2 * e2))
     knee = (e1 - ratio * e2) / (1 - ratio)
     return knee, s2 * e2 / (e2 - knee) ** 2

@@ -128,7 +128,7 @@ def derive_wound(p: Wound, site: Site) -> Wound:
     y_pu = 1 / complex(site.z_source_pu.real, p.x2_pu)
     p = p._replace(g_pu=y_pu.real, b_pu=y_pu.imag, f_hz=site.grid.f_hz)
     if p.is_exponential:
-        return p._replace(exponent=math.log(p.s12 / p.s10, 1.2)) if gain and p.s10 else p._replace(s10=0.0)
+        return p._replace(exponent=math.log(p.s12 / p.s10, 1.2)) if gain else p._replace(s10=0.0)
     return p._replace(knee_pu=knee, saturation_gain=gain)
 
 
