@@ -60,7 +60,9 @@ def test_a_damaged_model_is_neither_loaded_nor_restored(workspace, damage, name)
     damage(workspace.folder / "models" / new.id / name)
 
     with pytest.raises(DamagedError, match="Train it again, or restore"):
-        workspace.models.load(workspace.models.current("m", "f"), load)
+        workspace.models.current("m", "f")
+    with pytest.raises(DamagedError):
+        workspace.models.load(new, load)
     workspace.models.activate(old.id)
     with pytest.raises(DamagedError):
         workspace.models.activate(new.id)

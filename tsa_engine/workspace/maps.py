@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from pandas.api.types import is_datetime64_any_dtype
 
 from tsa_engine.datasets.base import Progress, quiet
 from tsa_engine.datasets.clearing import cct_from_margin
+from tsa_engine.files import DamagedError
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
@@ -60,9 +62,12 @@ def load_map(workspace: Workspace, version: ModelVersion) -> StabilityMap:
 def ensure_map(
     workspace: Workspace, study: Study, choice: MapChoice, progress: Progress = quiet
 ) -> ModelVersion:
-    """The version in use, built first if there is none."""
+    """The version in use, built first if there is none or it is damaged."""
     with _lock(workspace, study, choice):
-        return current_version(workspace, study, choice) or rebuild_map(workspace, study, choice, progress)
+        with suppress(DamagedError):
+            if version := current_version(workspace, study, choice):
+                return version
+        return rebuild_map(workspace, study, choice, progress)
 
 
 def rebuild_map(

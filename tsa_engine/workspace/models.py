@@ -79,13 +79,16 @@ class Models:
         self._database.query(_ACTIVATE, version_id)
 
     def current(self, method: str, fingerprint: str) -> ModelVersion | None:
-        """None if there is no version for this fingerprint: a stale one is never handed out."""
+        """None if no version has this fingerprint, so none is stale. A damaged one raises `DamagedError`."""
         rows = self._database.query(
             "SELECT id FROM models WHERE method = ? AND fingerprint = ? AND activation IS NOT NULL "
             "ORDER BY activation DESC LIMIT 1",
             *(method, fingerprint),
         )
-        return self.version(rows[0]["id"]) if rows else None
+        if not rows:
+            return None
+        _check(self._folder / rows[0]["id"])
+        return self.version(rows[0]["id"])
 
     def versions(self, method: str, grid: str) -> list[ModelVersion]:
         """Newest first, stale ones included. One whose card is damaged is left out."""
