@@ -1,4 +1,4 @@
-// The theme, the tab's title, and hiding results that belong to a point no longer selected.
+// The theme, and hiding results that belong to a point no longer selected.
 (() => {
   const root = document.documentElement;
   const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
@@ -14,7 +14,6 @@
         localStorage.setItem("theme", root.dataset.bsTheme);
       },
       show(shown) {
-        document.title = shown ? `${shown.title} · Swingwatch` : "Swingwatch";
         if (!shown) return;
         const key = CSS.escape(`${shown.grid_name}/${shown.point_id}`);
         staleRule.textContent = `.sw-result:not([data-point="${key}"]) { --result: hidden; --waiting: grid }`;

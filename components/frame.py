@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from components.cards import icon, waiting_state
+from tsa_engine.workspace.live.alarms import MAX_NOTE
 
 
 def frame(grid_titles: dict[str, str]) -> html.Div:
-    grids = [{"label": title, "value": name} for name, title in grid_titles.items()]
     top_bar = [
         html.Span("Swingwatch", className="sw-brand"),
         html.Label("Grid", htmlFor="grid-choice", className="sw-label"),
-        dbc.Select(id="grid-choice", options=grids, size="sm"),
+        dbc.Select(id="grid-choice", options=grid_options(grid_titles), size="sm"),
+        html.Div(id="approximations"),
         html.Span("Operating point", className="sw-label"),
         html.Div(id="point-chip", className="sw-chip"),
         html.Div(
@@ -30,10 +31,18 @@ def frame(grid_titles: dict[str, str]) -> html.Div:
             hidden=True,
         ),
         html.Div(id="preparing", className="sw-preparing"),
+        html.Div(
+            [
+                live_part("pill"),
+                html.Span(id="live-age", role="status"),
+                live_part("bell", **{"aria-live": "assertive"}),
+            ],
+            className="sw-feed ms-auto",
+        ),
         html.Button(
             icon("circle-half"),
             id="theme-switch",
-            className="sw-icon-button ms-auto",
+            className="sw-icon-button",
             title="Switch between light and dark",
         ),
     ]
@@ -43,9 +52,35 @@ def frame(grid_titles: dict[str, str]) -> html.Div:
             html.Header(top_bar, className="sw-top"),
             html.Nav(id="nav", className="sw-rail"),
             html.Main(waiting_state("Loading the grid"), id="page", className="sw-main"),
+            _alarm_drawer(),
         ],
         className="sw-frame",
     )
+
+
+def live_part(name: str, class_name: str = "", **props: Any) -> html.Div:
+    """A place that `assets/live.js` keeps filled with the part of this name."""
+    return html.Div(id=f"live-{name}", className=class_name, **props | {"data-part": name})
+
+
+def grid_options(grid_titles: dict[str, str]) -> list[Any]:
+    return [{"label": title, "value": name} for name, title in grid_titles.items()]
+
+
+def approximations_link(approximations: Sequence[str], href: str) -> dcc.Link | None:
+    if not approximations:
+        return None
+    words = [icon("exclamation-triangle"), " Approximated"]
+    return dcc.Link(words, href=href, title="\n".join(approximations), className="sw-approximated")
+
+
+def _alarm_drawer() -> dbc.Offcanvas:
+    form = [
+        dbc.Input(id="alarm-note", placeholder="Note: what was seen, what is being done", maxLength=MAX_NOTE),
+        dbc.Input(id="alarm-operator", placeholder="Your name", maxLength=100, persistence=True),
+    ]
+    body = [html.Div(form, className="sw-alarm-form"), live_part("alarms", "sw-alarms")]
+    return dbc.Offcanvas(body, id="alarm-drawer", title="Alarms", placement="end", className="sw-drawer")
 
 
 def nav_links(pages: Iterable[dict[str, Any]], path: str, href: Callable[[str], str]) -> list[dcc.Link]:

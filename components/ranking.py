@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dash_ag_grid as dag
 import pandas as pd
+from dash import html
 
+from components.diagram import WeakSpot, legend
 from components.verdicts import REASON_WORDS, SEVERITY, VERDICT_WORDS, milliseconds
+from tsa_engine.grid.contingencies import Contingency
 
 EXPLAIN_COLUMN = {
     "colId": "explain",
@@ -55,9 +58,30 @@ def shorten_runs(units: str) -> str:
     return f"{word} {shortened}".strip()
 
 
+def worst_first(ranking: pd.DataFrame) -> pd.DataFrame:
+    return ranking.assign(rank=-ranking["verdict"].map(SEVERITY)).sort_values(["rank", "cct_s"])
+
+
+def weak_spots(ranking: pd.DataFrame, contingencies: Sequence[Contingency]) -> list[WeakSpot]:
+    faults = {contingency.name: contingency for contingency in contingencies}
+    return [
+        WeakSpot(faults[row["contingency"]], row["verdict"], f"{finding_text(row)}, CCT {cct_text(row)}")
+        for row in ranking[ranking["verdict"] != "secure"].to_dict("records")
+    ]
+
+
+def weak_spot_key() -> html.Div:
+    return legend(
+        ("insecure", "Insecure fault"),
+        ("marginal", "Marginal fault"),
+        ("loading", "Flow, % of rating"),
+        ("abnormal", "Beyond limit"),
+        ("out", "Out of service"),
+    )
+
+
 def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]) -> dag.AgGrid:
     """`hrefs` gives each contingency's address by its name; a clicked cell reports it as `rowId`."""
-    ordered = ranking.assign(rank=-ranking["verdict"].map(SEVERITY)).sort_values(["rank", "cct_s"])
     rows = [
         {
             "href": hrefs[finding["contingency"]],
@@ -71,7 +95,7 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
             "finding": finding_text(finding),
             "detail": _detail(finding),
         }
-        for finding in ordered.to_dict("records")
+        for finding in worst_first(ranking).to_dict("records")
     ]
 
     def time_column(name: str, title: str, meaning: str, flex: int) -> dict[str, Any]:

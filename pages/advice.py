@@ -14,7 +14,7 @@ from components.advice import advice_panel, headroom_panel
 from components.cards import for_point, icon, slot, waiting_state
 from pages import engine
 from pages.results import verdict_of
-from pages.selection import SELECTION, Selection, go_to
+from pages.selection import QUERY, SELECTION, Selection, go_to
 from tsa_engine.assessment.advice import Advice, advise
 from tsa_engine.assessment.headroom import headroom
 from tsa_engine.errors import InputError
@@ -50,9 +50,10 @@ def drawer(selection: Selection) -> dbc.Offcanvas:
     )
 
 
-@callback(Output("advice-drawer", "is_open"), Input("advice-open", "n_clicks"), prevent_initial_call=True)
-def open_drawer(_clicks: int) -> bool:
-    return True
+@callback(Output("advice-drawer", "is_open"), Input("advice-open", "n_clicks"), State(QUERY, "data"))
+def open_drawer(clicks: int | None, query: dict[str, str] | None) -> Any:
+    """The live Overview asks for it in the address, having frozen its section."""
+    return True if clicks or "advice" in (query or {}) else dash.no_update
 
 
 @callback(

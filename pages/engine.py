@@ -9,16 +9,17 @@ from functools import cache
 from tsa_engine.assessment.ranking import rank_contingencies
 from tsa_engine.assessment.verdicts import assess
 from tsa_engine.errors import InputError
-from tsa_engine.grid.builtin import BUILT_IN
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.trajectory import simulate
 from tsa_engine.workspace import Workspace
+from tsa_engine.workspace.live.feed import Feed
+from tsa_engine.workspace.live.monitor import Monitor
 from tsa_engine.workspace.preparation import is_prepared, prepare_job
 
 DEFAULT_GRID = "ieee39"
 
-warmed = threading.Event()
+loaded, warmed = threading.Event(), threading.Event()
 _loading = threading.Lock()
 
 
@@ -27,9 +28,18 @@ def workspace() -> Workspace:
     return Workspace.open()
 
 
+@cache
+def monitor() -> Monitor:
+    return Monitor(workspace())
+
+
+def feed(grid_name: str) -> Feed:
+    return Feed(study(grid_name), workspace())
+
+
 def grid_titles() -> dict[str, str]:
     """The grids on offer, by name."""
-    return dict(BUILT_IN)
+    return workspace().grid_titles()
 
 
 def study(grid_name: str) -> Study:
@@ -40,8 +50,9 @@ def study(grid_name: str) -> Study:
 
 
 def start() -> None:
-    """Open the workspace; then, in the background, warm the simulator, resume jobs and prepare models."""
-    workspace()
+    """Open the workspace; then, in the background, start feeds, warm the simulator and see to jobs."""
+    workspace()._database.keep_connections()
+    monitor()
     threading.Thread(target=_warm, name="warm-simulator", daemon=True).start()
 
 
@@ -59,7 +70,11 @@ def prepare_models(grid_name: str, retry: bool = False) -> None:
 
 def _warm() -> None:
     try:
-        default = study(DEFAULT_GRID)
+        try:
+            default = study(DEFAULT_GRID)
+        finally:
+            monitor().start()
+            loaded.set()
         assess(default, OperatingPoints.base(default.grid))
         rank_contingencies(default)
         simulate(default, default.contingencies[0])

@@ -11,14 +11,15 @@ from dash import Input, Output, State, callback, dcc, html
 
 from components.cards import card, empty_state, for_point, page_header, slot
 from components.charts import Figure, graph
-from components.diagram import WeakSpot, diagram, legend
-from components.ranking import EXPLAIN_COLUMN, cct_text, finding_text, ranking_table
+from components.diagram import diagram
+from components.ranking import EXPLAIN_COLUMN, ranking_table, weak_spot_key, weak_spots
 from components.summary import verdict_banner
 from components.trend import trend_figure
 from pages import advice, engine, explain_links, fault_links
 from pages.fault_links import fault_href
+from pages.live_overview import BUTTON, PURPOSE, action_button
 from pages.results import ranking_of, verdict_of
-from pages.selection import SELECTION, Selection, go_to
+from pages.selection import LIVE, SELECTION, Selection, go_to
 from tsa_engine.assessment.estimates import is_estimate
 from tsa_engine.errors import InputError
 
@@ -26,13 +27,7 @@ dash.register_page(__name__, path="/", name="Overview", order=0, icon="speedomet
 
 
 def layout(selection: Selection) -> list[Any]:
-    key = legend(
-        ("insecure", "Insecure fault"),
-        ("marginal", "Marginal fault"),
-        ("loading", "Flow, % of rating"),
-        ("abnormal", "Beyond limit"),
-        ("out", "Out of service"),
-    )
+    key = weak_spot_key()
     panels = [
         card("One-line diagram", slot("overview-diagram", "Solving the power flow"), actions=key, flush=True),
         html.Div(
@@ -50,7 +45,12 @@ def layout(selection: Selection) -> list[Any]:
     ]
     return [
         page_header(
-            "Overview", "Would the grid survive its next fault, and where is it weakest?", advice.opener()
+            "Overview",
+            PURPOSE,
+            html.Span("Not live", className="sw-source"),
+            dcc.Link("Go live", href=Selection(selection.grid_name, LIVE).href("/"), className=BUTTON),
+            action_button("printer", "Report", "point-report"),
+            advice.opener(),
         ),
         advice.drawer(selection),
         html.Div(slot("overview-verdict", "Simulating every contingency"), className="sw-banner-place"),
@@ -87,10 +87,7 @@ def show_ranking(selected: dict[str, str]) -> tuple[html.Div, html.Div]:
     faults = {contingency.name: contingency for contingency in selection.study.contingencies}
     if len(ranking):
         table = ranking_table("ranking", ranking, {name: href(fault) for name, fault in faults.items()})
-    spots = [
-        WeakSpot(faults[row["contingency"]], row["verdict"], f"{finding_text(row)}, CCT {cct_text(row)}")
-        for row in ranking[ranking["verdict"] != "secure"].to_dict("records")
-    ]
+    spots = weak_spots(ranking, selection.study.contingencies)
     if point.problem:
         drawing = empty_state("Nothing to draw", "Mend the row and upload it again.", icon_name="diagram-3")
     else:

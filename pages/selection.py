@@ -19,6 +19,8 @@ from tsa_engine.workspace import BASE_POINT, StoredPoint
 URL = "url"
 SELECTION = "selection"
 QUERY = "query"
+LIVE, REPLAY = "live", "replay"
+"""In an address, in place of a point. The Overview follows them; other pages take their newest section."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ import tsa_engine as tsa
 from tsa_engine.training import PREPARED
 from tsa_engine.workspace import Workspace
 
-VERDICT = "#overview-verdict .sw-verdict"
+VERDICT = "#live-banner .sw-verdict"
 
 
 def report(what: str, measured: str, target: str = "") -> None:

@@ -7,6 +7,16 @@ import pytest
 from playwright.sync_api import expect
 
 PASSWORD = "größer 1"
+LIVE_ROUTES = [
+    ("GET", "/_live?grid=ieee9"),
+    ("POST", "/_live/ieee9/forecast?name=a"),
+    ("GET", "/api/grids"),
+    *(("GET", f"/api/grids/ieee9/{path}") for path in ("sections", "verdict", "alarms", "report", "feed")),
+    *(("POST", f"/api/grids/ieee9/{path}") for path in ("sections", "alarms/1/acknowledge")),
+    *(("PATCH", f"/api/grids/ieee9/{path}") for path in ("feed", "replay")),
+    *(("DELETE", f"/api/grids/ieee9/{path}") for path in ("feed", "feed/columns", "forecast")),
+    ("PUT", "/api/grids/ieee9/forecast"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -19,13 +29,20 @@ def test_the_password_guards_pages_callbacks_and_files(browser, server):
         request = browser.new_context(base_url=server, http_credentials=credentials).request
         for path in ("/", "/_dash-layout", "/assets/theme.css", "/_points/ieee9/template.csv"):
             assert request.get(path).status == 401
+        for method, path in LIVE_ROUTES:
+            assert request.fetch(path, method=method, data="{}").status == 401, path
         assert request.post("/_dash-update-component").status == 401
 
     context = browser.new_context(base_url=server, http_credentials={"username": "a", "password": PASSWORD})
     page = context.new_page()
-    page.goto("/?grid=ieee9")
+    page.goto("/?grid=ieee9&point=base")
     expect(page.locator("#overview-verdict .sw-verdict")).to_be_visible()
     assert context.request.get("/_dash-layout", headers={"Origin": "http://other.example"}).status == 403
+    expect(page.locator("#live-pill")).to_have_text("No live feed")
+    for method, path in LIVE_ROUTES:
+        foreign = {"Origin": "http://other.example"}
+        assert context.request.fetch(path, method=method, data="{}", headers=foreign).status == 403, path
+    assert context.request.get("/api/grids/ieee9/verdict").json()["state"] == "no_data"
     context.close()
 
 

@@ -24,7 +24,7 @@ def choose(page, dropdown, text):
 
 
 def test_from_the_overview_to_a_margin_and_a_fault(page):
-    page.goto("/?grid=ieee9")
+    page.goto("/?grid=ieee9&point=base")
     page.locator("#overview-verdict").get_by_role("link", name="Explain").click()
     expect(page.locator("#explain-waterfall")).to_contain_text("You can set")
     expect(page.locator(".sw-banner")).to_contain_text(re.compile(r"Simulated margin\+\d+ ms"))

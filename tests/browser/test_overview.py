@@ -56,7 +56,7 @@ def overlap(a, b):
 
 def test_the_verdict_is_the_simulators_and_a_row_opens_its_fault(page, ieee39):
     result = assess(Study(ieee39), OperatingPoints.base(ieee39)).iloc[0]
-    page.goto("/")
+    page.goto("/?point=base")
     banner = page.locator("#overview-verdict")
     for text in (
         result.verdict.capitalize(),
@@ -75,7 +75,7 @@ def test_the_verdict_is_the_simulators_and_a_row_opens_its_fault(page, ieee39):
 
 
 def test_a_click_on_a_line_opens_its_fault(page):
-    page.goto("/")
+    page.goto("/?point=base")
     half = page.locator("#grid-diagram .branch a[href$='bus=17&trip=16-17'] polyline")
     expect(half).to_be_attached()
     box = half.bounding_box()
@@ -85,7 +85,7 @@ def test_a_click_on_a_line_opens_its_fault(page):
 
 @pytest.mark.parametrize("grid", BUILT_IN)
 def test_no_label_of_the_diagram_overlaps_anything(page, grid):
-    page.goto(f"/?grid={grid}")
+    page.goto(f"/?grid={grid}&point=base")
     drawing, network = page.locator("#grid-diagram svg"), load_grid(grid)
     everywhere = [WeakSpot(fault, "marginal", "") for fault in default_contingencies(network)]
     crowded = diagram("crowded", network, OperatingPoints.base(network), str, weak_spots=everywhere)

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 def test_every_page_opens_with_no_request_to_another_host(page, server):
     hosts = set()
     page.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
-    page.goto("/")
+    page.goto("/?point=base")
     links = page.locator("#nav a")
     expect(page.locator("#ranking .ag-row").first).to_be_visible()
     assert links.count() >= 3
@@ -26,7 +26,7 @@ def test_every_page_opens_with_no_request_to_another_host(page, server):
 
 
 def test_the_grid_stays_chosen_across_pages_reload_and_the_back_button(page):
-    page.goto("/")
+    page.goto("/?point=base")
     expect(page.locator("#overview-verdict")).to_contain_text("70 contingencies")
     page.select_option("#grid-choice", "ieee9")
     expect(page.locator("#overview-verdict")).to_contain_text("12 contingencies")

@@ -36,8 +36,10 @@ def sections(feed: Feed, kind: str, since_ns: int, until_ns: int, limit: int) ->
     return _frame(rows, columns)
 
 
-def thinned(feed: Feed, kind: str, since_ns: int, until_ns: int, marks: int) -> pd.DataFrame:
-    """The worst assessed section of each of about `marks` equal stretches of time."""
+def thinned(
+    feed: Feed, kind: str, since_ns: int, until_ns: int, marks: int, kept_ns: int | None = None
+) -> pd.DataFrame:
+    """The worst assessed section of each of about `marks` equal stretches, and the one at `kept_ns`."""
     source, values = _source(feed, kind, since_ns, until_ns)
     first = feed.database.query(f"SELECT time_ns {source} ORDER BY time_ns LIMIT 1", *values)
     # A power of two, so that the stretches do not shift with every new section.
@@ -45,8 +47,8 @@ def thinned(feed: Feed, kind: str, since_ns: int, until_ns: int, marks: int) -> 
     columns = ("time_ns", "s.batch_id", "s.row", "verdict", "decided_by", "margin_s")
     rows = feed.database.query(
         f"SELECT {', '.join(columns)}, min(10 * {_RANK} + coalesce(margin_s, 0)) {source} "
-        "AND verdict NOT NULL GROUP BY time_ns / ? ORDER BY time_ns",
-        *(*values, stretch_ns),
+        "AND verdict NOT NULL GROUP BY time_ns / ?, time_ns = ? ORDER BY time_ns",
+        *(*values, stretch_ns, kept_ns),
     )
     return _frame([row[:-1] for row in rows], columns)
 

@@ -147,6 +147,14 @@ class Replay:
                 )
         return True
 
+    def time_before(self, at: Position, sections: int) -> int:
+        """The time so many sections back, or that of the first."""
+        query = (
+            "SELECT time_ns FROM sections WHERE batch_id = ? AND time_ns < ? ORDER BY time_ns DESC LIMIT ?"
+        )
+        rows = self._database.query(query, at.batch_id, at.time_ns, sections)
+        return rows[-1][0] if rows else at.time_ns
+
     def fill_trend(self, sections: int) -> bool:
         """Assess a few of the sections that lead up to the one in view. False if none lacks a verdict."""
         if not (at := self.position()) or self._feed.grid.name not in BUILT_IN:
