@@ -42,11 +42,15 @@ if TYPE_CHECKING:
     from tsa_engine.training.stability_map import build_map as build_map
     from tsa_engine.training.stability_map import extend_map as extend_map
     from tsa_engine.workspace.history import History as History
+    from tsa_engine.workspace.live.feed import Feed as Feed
+    from tsa_engine.workspace.live.report import point_report as point_report
+    from tsa_engine.workspace.live.report import shift_report as shift_report
     from tsa_engine.workspace.similar import Filters as Filters
     from tsa_engine.workspace.similar_table import find_similar as find_similar
 else:
     _MODULES = {
         "Contingency": "grid.contingencies",
+        "Feed": "workspace.live.feed",
         "Filters": "workspace.similar",
         "Explanation": "assessment.explanation",
         "Grid": "grid.network",
@@ -71,6 +75,7 @@ else:
         "find_similar": "workspace.similar_table",
         "level_scenarios": "assessment.levels",
         "load_grid": "grid.builtin",
+        "point_report": "workspace.live.report",
         "rank_contingencies": "assessment.ranking",
         "read_contingencies": "formats.contingencies",
         "read_scenarios": "formats.scenarios",
@@ -79,6 +84,7 @@ else:
         "scenario_frame": "formats.scenarios",
         "scenario_template": "formats.scenarios",
         "scenarios_from_frame": "formats.scenarios",
+        "shift_report": "workspace.live.report",
         "simulate": "simulation.trajectory",
         "solve_power_flow": "grid.powerflow",
         "use_scheduler": "simulation.cluster",

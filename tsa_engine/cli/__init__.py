@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tsa_engine.cli import faults, grids, history, levels, models, points, recordings
+from tsa_engine.cli import faults, grids, history, levels, models, points, recordings, report
 from tsa_engine.errors import InputError, NeedsApproximation
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tsa", description="Would the power system survive its next fault?")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for group in (faults, points, grids, models, history, levels, recordings):
+    for group in (faults, points, grids, models, history, levels, recordings, report):
         group.add_commands(commands)
     return parser
 
