@@ -45,6 +45,7 @@
   function fill(holder, part) {
     holder.version = part.v;
     holder.point = part.point;
+    if (holder.dataset.part === "ranking") caughtUp = now();
     if (holder.dataset.part !== "diagram") return patchText(holder, part.html);
     // A diagram that zooms is mounted anew by its own script, which keeps the view.
     const component = part.component ? JSON.parse(part.component) : null;

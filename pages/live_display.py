@@ -151,9 +151,8 @@ class _Display:
         self._put("banner", made_from, lambda: {"html": self._banner(feed, reading, is_idle)})
 
         if time.monotonic() - self._outlook_s > _OUTLOOK_S:
-            self._outlook_s, ahead = time.monotonic(), outlook(feed, at.time_ns if at else feed.clock())
-            insecure = ahead is not None and ahead.first("insecure") is not None
-            self._keep("outlook", _outlook_line, ahead and ahead.text(zone), insecure)
+            self._outlook_s = time.monotonic()
+            self._keep("outlook", _outlook_line, *_ahead(feed, at.time_ns if at else feed.clock()))
         if reading.point_id and reading.result:
             self._draw(feed, reading, clock_text(reading.time_ns or 0, None if replays else zone))
         elif not reading.point_id or self._parts.get("ranking", [("", "")])[0][1] != fingerprint:
@@ -242,6 +241,15 @@ def _version(text: str) -> str:
 
 def _verdict(reading: Reading) -> str | None:
     return reading.result["verdict"] if reading.result else None
+
+
+def _ahead(feed: Feed, from_ns: int) -> tuple[str | None, bool]:
+    """The look-ahead's sentence, and whether it warns. A damaged forecast must not cost the verdict."""
+    try:
+        ahead = outlook(feed, from_ns)
+    except (OSError, ValueError) as error:
+        return f"The forecast cannot be read: {error}", False
+    return (ahead.text(feed.settings.tzinfo), ahead.first("insecure") is not None) if ahead else (None, False)
 
 
 def _outlook_line(text: str | None, insecure: bool) -> str:

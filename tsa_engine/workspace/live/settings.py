@@ -57,7 +57,7 @@ class FeedSettings:
 
 
 def moment(time_ns: int, zone: tzinfo = UTC) -> datetime:
-    return (_EPOCH + timedelta(microseconds=time_ns // 1000)).astimezone(zone)
+    return (_EPOCH + timedelta(microseconds=int(time_ns) // 1000)).astimezone(zone)
 
 
 def nanoseconds(time: datetime) -> int:
