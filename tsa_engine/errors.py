@@ -1,7 +1,9 @@
 """The errors that users are meant to see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+_NAMES_SHOWN = 8
 
 
 class InputError(ValueError):
@@ -29,3 +31,10 @@ class NeedsApproximation(InputError):
     def __str__(self) -> str:
         listed = "".join(f"\n- {approximation}" for approximation in self.approximations)
         return f"This grid can only be imported with these approximations:{listed}"
+
+
+def listed(names: Iterable[object]) -> str:
+    """The first few names, and how many more there are."""
+    texts = [str(name) for name in names]
+    more = len(texts) - _NAMES_SHOWN
+    return ", ".join(texts[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

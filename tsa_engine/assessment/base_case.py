@@ -10,9 +10,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from tsa_engine.assessment.stored_solution import StoredSolution
-from tsa_engine.errors import Approximation, InputError
+from tsa_engine.errors import Approximation, InputError, listed
 from tsa_engine.formats.networks import Draft
-from tsa_engine.formats.networks.case import listed
 from tsa_engine.grid.admittance import largest_island
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
@@ -69,7 +68,9 @@ def _hold_devices(draft: Draft, live: np.ndarray) -> tuple[Grid, list[Approximat
         )
 
     stored = StoredSolution(drawing(drawn_mva), draft.stored_pu, live)
-    is_solved = stored.is_given and not (stored.unbalanced & ~is_estimate).any()
+    nodes, first = np.unique(stored.node[is_estimate], return_index=True)
+    is_solved = stored.is_given and not np.delete(stored.unbalanced, nodes).any()
+    drawn_mva[is_estimate.nonzero()[0][first]] += is_solved * stored.surplus_mva[nodes]
     approximations = [
         Approximation(
             f"There is no model of {kind}: {listed(which)}.",
@@ -78,7 +79,7 @@ def _hold_devices(draft: Draft, live: np.ndarray) -> tuple[Grid, list[Approximat
         )
         for (kind, is_exact), which in names.items()
     ]
-    return drawing(drawn_mva + is_solved * is_estimate * stored.surplus_mva), approximations
+    return drawing(drawn_mva), approximations
 
 
 def _solve_from_any_start(grid: Grid, stored: StoredSolution) -> PowerFlow | None:
@@ -144,13 +145,13 @@ def _with_solution(grid: Grid, flow: PowerFlow) -> tuple[Grid, list[str]]:
             "These units run outside their range of active power in the base case, so the range was widened "
             f"to their output: {listed(names[outside])}."
         )
-    on_mw = np.where(units.in_service, p_mw, low_mw)
+    p_mw = np.where(units.in_service, p_mw, np.clip(p_mw, low_mw, high_mw))
     units = replace(
         units,
         p_mw=p_mw,
         q_mvar=s_mva.imag.copy(),
-        p_min_mw=np.minimum(low_mw, on_mw),
-        p_max_mw=np.maximum(high_mw, on_mw),
+        p_min_mw=np.minimum(low_mw, p_mw),
+        p_max_mw=np.maximum(high_mw, p_mw),
     )
     buses = replace(grid.buses, v_start_pu=_spread_to_dead_buses(grid, flow.v_pu[0]))
     return replace(grid, buses=buses, units=units), notes

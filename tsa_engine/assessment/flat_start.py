@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsa_engine.formats.networks.case import listed
+from tsa_engine.errors import listed
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints

@@ -13,11 +13,10 @@ import pandas as pd
 from tsa_engine.assessment.base_case import solve_base_case
 from tsa_engine.assessment.flat_start import check_flat_start
 from tsa_engine.assessment.stored_solution import AGREEMENT_PU
-from tsa_engine.errors import Approximation, InputError, NeedsApproximation
+from tsa_engine.errors import Approximation, InputError, NeedsApproximation, listed
 from tsa_engine.formats.dyr import MAX_FILE_BYTES, parse_dyr
 from tsa_engine.formats.machines import machine_frame, read_machines
 from tsa_engine.formats.networks import Draft, read_network
-from tsa_engine.formats.networks.case import listed
 from tsa_engine.formats.text import decode
 from tsa_engine.grid.network import DynamicRecord, Grid
 from tsa_engine.simulation.approximations import fit_dynamics

@@ -6,19 +6,24 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
 
-from tsa_engine.formats.networks.case import listed
+from tsa_engine.errors import listed
 from tsa_engine.grid.admittance import admittance_of, sum_by_bus
 from tsa_engine.grid.network import Grid
 
 AGREEMENT_PU = 0.001
 _ROUNDING_PU = 2e-5  # of a stored voltage
+_TIE_PU = 1e-4  # on 100 MVA; PSS/E merges the ends of such a branch
 _SOLVED_MVA = 1.0  # a mismatch that any program would accept
 
 
 class StoredSolution:
-    """The balance of power at the stored voltages, which takes no power flow to find."""
+    """The balance of power at the stored voltages, which takes no power flow to find.
+
+    Arrays are by bus. Buses that are tied together count at the first of them, their `node`.
+    """
 
     def __init__(self, grid: Grid, stored_pu: np.ndarray, live: np.ndarray) -> None:
         matrix, units, loads = admittance_of(grid), grid.units, grid.loads
@@ -35,24 +40,27 @@ class StoredSolution:
         load_mva = loads.p_mw + 1j * loads.q_mvar
         load_mva += (vm_pu - 1) * (loads.current_mva + (vm_pu + 1) * loads.impedance_mva)
         # What each bus's units must give for the stored voltages to hold, and what the file has them give.
-        self.needed_mva = grid.base_mva * self.v_pu * (y_pu @ self.v_pu).conj()
-        self.needed_mva[loads.bus] += load_mva
-        self.surplus_mva = self._at_buses(units.p_mw + 1j * units.q_mvar) - self.needed_mva
-        self.tolerance_mva = _SOLVED_MVA + _ROUNDING_PU * grid.base_mva * abs(y_pu).sum(axis=1)
+        needed_mva = grid.base_mva * self.v_pu * (y_pu @ self.v_pu).conj()
+        needed_mva[loads.bus] += load_mva
+        self.node, stiffness_pu = _nodes(grid)
+        self.needed_mva = sum_by_bus(grid, self.node, needed_mva[None])[0]
+        self.surplus_mva = self._at_nodes(units.p_mw + 1j * units.q_mvar) - self.needed_mva
+        self.tolerance_mva = _SOLVED_MVA + _ROUNDING_PU * grid.base_mva * stiffness_pu
 
         # The power flow finds these outputs, so stale ones do no harm.
         self.mismatch_mva = self.surplus_mva.copy()
-        self.mismatch_mva.imag[self._at_buses(units.q_min_mvar < units.q_max_mvar)] = 0.0
-        self.mismatch_mva[units.bus[grid.slack]] = 0.0
+        self.mismatch_mva.imag[self._at_nodes(units.q_min_mvar < units.q_max_mvar)] = 0.0
+        self.mismatch_mva[self.node[units.bus[grid.slack]]] = 0.0
         self.unbalanced = abs(self.mismatch_mva) > self.tolerance_mva
 
-    def _at_buses(self, values: np.ndarray) -> np.ndarray:
+    def _at_nodes(self, values: np.ndarray) -> np.ndarray:
         units = self.grid.units
-        return sum_by_bus(self.grid, units.bus, (values * units.in_service)[None])[0]
+        return sum_by_bus(self.grid, self.node[units.bus], (values * units.in_service)[None])[0]
 
     def evidence(self) -> Iterator[str]:
         """Each way in which the stored voltages are no solution of the file's own data."""
         grid, units, numbers = self.grid, self.grid.units, self.grid.buses.number
+        at = self.node[units.bus]
         if not self.is_given:
             yield "It stores no solution: its voltages are missing, or all have the same angle."
             return
@@ -64,8 +72,8 @@ class StoredSolution:
                 f"{len(numbers):,} buses; the worst is bus {numbers[worst]}, by {abs(s_mva.real):,.1f} MW "
                 f"and {abs(s_mva.imag):,.1f} Mvar."
             )
-        low, high, q_mvar = *map(self._at_buses, (units.q_min_mvar, units.q_max_mvar)), self.needed_mva.imag
-        limited = self._at_buses(units.in_service) & (np.arange(len(numbers)) != units.bus[grid.slack])
+        low, high, q_mvar = *map(self._at_nodes, (units.q_min_mvar, units.q_max_mvar)), self.needed_mva.imag
+        limited = self._at_nodes(units.in_service) & (np.arange(len(numbers)) != at[grid.slack])
         excess_mvar = np.maximum(q_mvar - high, low - q_mvar) * limited
         beyond = [
             f"bus {numbers[bus]} ({q_mvar[bus]:,.1f} Mvar, range {low[bus]:g} to {high[bus]:g})"
@@ -75,8 +83,8 @@ class StoredSolution:
         if beyond:
             yield f"The stored voltages need units beyond their reactive limits, at {listed(beyond)}."
         short_pu = units.vm_pu - abs(self.v_pu[units.regulated_bus])
-        room_mvar = np.where(short_pu > 0, (high - q_mvar)[units.bus], (q_mvar - low)[units.bus])
-        could = (room_mvar > self.tolerance_mva[units.bus]) | ~limited[units.bus]
+        room_mvar = np.where(short_pu > 0, (high - q_mvar)[at], (q_mvar - low)[at])
+        could = (room_mvar > self.tolerance_mva[at]) | ~limited[at]
         idle = (units.in_service & could & (abs(short_pu) > AGREEMENT_PU / 2)).nonzero()[0]
         off_target = dict.fromkeys(
             f"bus {numbers[units.regulated_bus[unit]]} ({units.vm_pu[unit] - short_pu[unit]:.4f} pu, "
@@ -97,3 +105,19 @@ class StoredSolution:
             f"balances at those within {abs(self.mismatch_mva).max():.2f} MVA. The file may have been solved "
             "loosely, or lie near its limit of transfer. Check it before you rely on the results."
         )
+
+
+def _nodes(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """For each bus the first that is tied to it, and for those the admittance to all their neighbours.
+
+    Stored voltages do not show the flow in a tie, so only the balance of tied buses together can be told.
+    """
+    branches, size = grid.branches, len(grid.buses.number)
+    tied = branches.in_service & (abs(branches.z_pu) <= _TIE_PU * grid.base_mva / 100)
+    ties = sparse.coo_array(
+        (tied[tied], (branches.from_bus[tied], branches.to_bus[tied])), shape=(size, size)
+    )
+    _, first, group = np.unique(connected_components(ties, directed=False)[1], True, True)
+    y_pu = 2 * (branches.in_service & ~tied) / abs(branches.z_pu)
+    ends = first[group[np.append(branches.from_bus, branches.to_bus)]]
+    return first[group], np.bincount(ends, np.tile(y_pu, 2), size)

@@ -105,7 +105,9 @@ def quantities(grid: Grid) -> dict[str, Quantity]:
             )
     for unit, (label, name) in enumerate(zip(grid.unit_labels, grid.unit_names, strict=True)):
         kind = "wind" if units.is_wind[unit] else "gen"
-        spellings = [f"{kind}_{label}", f"{kind}_{numbers[units.bus[unit]]}_{units.id[unit]}"]
+        kinds = dict.fromkeys([kind, "gen"] if grid.is_imported else [kind])  # its converter may be solar
+        in_full = f"{numbers[units.named_bus[unit]]}_{units.id[unit]}"
+        spellings = [f"{word}_{place}" for word in kinds for place in (label, in_full)]
         low_mw = min(0.0, units.p_min_mw[unit], units.p_mw[unit])
         high_mw = max(units.p_max_mw[unit], units.p_mw[unit]) if units.is_wind[unit] else _LARGEST_MW
         for quantity, ending in (

@@ -127,6 +127,7 @@ def scenarios_from_table(grid: Grid, table: Table) -> Scenarios:
     used, label_headers, others = _sort_headers(grid, table)
     problems = table.problems()
     given = _read_quantities(table, used, problems)
+    _check_idle_units(grid, used, given, problems)
     _refuse_second_header(grid, table, list(used), problems.counts > 0)
     labels = _read_labels(table, label_headers, others, problems)
     if str(labels["scenario"].iloc[-1]).casefold() in _TOTALS and _ends_with_sums(given):
@@ -206,6 +207,19 @@ def _read_quantities(table: Table, used: dict[str, Quantity], problems: Problems
     return numbers.set_axis([quantity.name for quantity in used.values()], axis=1)
 
 
+def _check_idle_units(grid: Grid, used: dict[str, Quantity], given: pd.DataFrame, problems: Problems) -> None:
+    """An output for a unit that stays out of service would be dropped unseen."""
+    switched = {quantity.element for quantity in used.values() if quantity.field == "unit_on"}
+    for header, quantity in used.items():
+        unit = quantity.element
+        if quantity.field == "unit_p_mw" and not grid.units.in_service[unit] and unit not in switched:
+            problems.add(
+                header,
+                abs(given[quantity.name].to_numpy()) > 0,
+                f"That unit is out of service in the base case. Add gen_{grid.unit_labels[unit]}_in_service.",
+            )
+
+
 def _refuse_second_header(grid: Grid, table: Table, used: list[str], bad: np.ndarray) -> None:
     """Under a header with other columns, the rows would be read as the wrong quantities."""
     if not bad.any():
@@ -263,6 +277,7 @@ def _ends_with_sums(given: pd.DataFrame) -> bool:
 
 def _build_points(grid: Grid, columns: dict[Quantity, np.ndarray]) -> OperatingPoints:
     points = OperatingPoints.base(grid, len(next(iter(columns.values()))))
+    points.unit_p_mw[:] = grid.units.p_mw  # a unit that is switched on starts from its stored output
     free = np.ones(len(grid.units.bus), bool)
     # The scale yields to a load's own P, and the Q that follows from either yields to its own Q.
     for quantity in sorted(columns, key=lambda q: (q.field != LOAD_SCALE, q.field != "load_p_mw")):
@@ -277,5 +292,14 @@ def _build_points(grid: Grid, columns: dict[Quantity, np.ndarray]) -> OperatingP
             points.load_q_mvar[:, element] = values / p_mw * q_mvar if p_mw else q_mvar
         elif quantity.field == "unit_p_mw":
             free[element] = False
+    _share_set_points(grid, points, [q.element for q in columns if q.field == "unit_vm_pu"])
     balance(grid, points, free)
     return points
+
+
+def _share_set_points(grid: Grid, points: OperatingPoints, given: list[int]) -> None:
+    """A unit with no voltage column follows one that has, if both regulate the same bus."""
+    leader = np.full(len(grid.buses.number), -1)
+    leader[grid.units.regulated_bus[given]] = given
+    followers = np.setdiff1d((leader[grid.units.regulated_bus] >= 0).nonzero()[0], given).astype(int)
+    points.unit_vm_pu[:, followers] = points.unit_vm_pu[:, leader[grid.units.regulated_bus[followers]]]

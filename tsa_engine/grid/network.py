@@ -145,6 +145,7 @@ class Grid:
             raise InputError(f"{self.name} has no line {from_bus}-{to_bus}. Bus {from_bus} has {there}.")
         if circuit is None and len(circuits) == 1:
             return next(iter(circuits.values()))
+        circuit = circuit and circuit.upper()
         if circuit not in circuits:
             raise InputError(f"Line {from_bus}-{to_bus} needs one of these circuits: {', '.join(circuits)}.")
         return circuits[circuit]

@@ -29,24 +29,37 @@ class OperatingPoints(Batch):
         rows: Sequence[np.ndarray] = (
             grid.loads.p_mw,
             grid.loads.q_mvar,
-            grid.units.p_mw,
+            grid.units.p_mw * grid.units.in_service,
             grid.units.vm_pu,
             grid.units.in_service,
             grid.branches.in_service,
         )
         return cls(*(np.tile(row, (count, 1)) for row in rows))
 
+    def outages(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """The units and the branches that are out of service here, but not in the base case."""
+        return ~self.unit_on & grid.units.in_service, ~self.branch_on & grid.branches.in_service
+
 
 def balance(grid: Grid, points: OperatingPoints, free: np.ndarray) -> None:
     """Share each point's imbalance, in place, among the running machines that `free` marks.
 
-    They move in proportion to their base output and stay within their limits. Losses are taken to be
-    those of the base case; the slack covers what remains in the power flow.
+    They move in proportion to their base output and stay within their limits. The slack covers what
+    remains in the power flow.
     """
-    units = grid.units
-    p_mw = points.unit_p_mw
+    load_mw = points.load_p_mw.sum(axis=1)
+    needed_mw = load_mw + (grid.units.p_mw * grid.units.in_service).sum() - grid.loads.p_mw.sum()
+    if grid.is_imported and grid.loads.p_mw.any():
+        # On a large grid the change in losses would swamp one slack, so it is foreseen.
+        level = abs(points.load_p_mw).sum(axis=1) / abs(grid.loads.p_mw).sum()
+        needed_mw += np.maximum(needed_mw - load_mw, 0.0) * (level**2 - 1)
+    dispatch(grid, points, free, needed_mw)
+
+
+def dispatch(grid: Grid, points: OperatingPoints, free: np.ndarray, needed_mw: np.ndarray) -> None:
+    """As `balance`, to a given total output for each point."""
+    units, p_mw = grid.units, points.unit_p_mw
     p_mw[~points.unit_on] = 0.0
-    needed_mw = points.load_p_mw.sum(axis=1) + units.p_mw.sum() - grid.loads.p_mw.sum()
     # A unit that the base case runs past a limit may stay there, but goes no further.
     low_mw, high_mw = np.minimum(units.p_min_mw, units.p_mw), np.maximum(units.p_max_mw, units.p_mw)
     share = np.where(free & points.unit_on & ~units.is_wind, np.maximum(units.p_mw, 0.0), 0.0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsa_engine.batch import Batch
+from tsa_engine.errors import listed
 from tsa_engine.grid.admittance import admittance_of, largest_island, sum_by_bus
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.newton import solve_voltages
@@ -14,7 +15,8 @@ from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.regulation import solve_regulated, voltage_parts_mva
 
 COLLAPSED_PU = 0.5  # Newton can also converge to a root on the lower half of the nose curve
-OVERLOAD_TOLERANCE = 0.1  # of a unit's maximum output
+OVERLOAD_TOLERANCE = 0.1  # of a unit's maximum output, or of what it may pump
+MOST_VIOLATIONS = 100  # named for one point
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ def solve_power_flow(grid: Grid, points: OperatingPoints) -> PowerFlow:
     message[~converged] = "The power flow does not converge: the grid cannot carry this load and dispatch."
     stranded = ~live & ((load_mva != 0) | sum_by_bus(grid, units.bus, points.unit_on))
     for point in stranded.any(axis=1).nonzero()[0]:
-        buses = ", ".join(map(str, grid.buses.number[stranded[point]]))
+        buses = listed(grid.buses.number[stranded[point]])
         message[point] = f"The outages split the grid: they cut off the load or generation at bus {buses}."
     message[~machines.any(axis=1)] = "No synchronous machine is in service."
     solved = message == ""
@@ -112,7 +114,7 @@ def loading_percent(grid: Grid, flow: PowerFlow) -> np.ndarray:
 def beyond_capacity(grid: Grid, points: OperatingPoints, flow: PowerFlow) -> np.ndarray:
     """Which units, as (point, unit), run so far outside their range that the point cannot exist."""
     units, p_mw = grid.units, flow.unit_s_mva.real
-    room_mw = OVERLOAD_TOLERANCE * units.p_max_mw
+    room_mw = OVERLOAD_TOLERANCE * np.maximum(units.p_max_mw, -units.p_min_mw)
     return points.unit_on & ((p_mw > units.p_max_mw + room_mw) | (p_mw < units.p_min_mw - room_mw))
 
 
@@ -137,4 +139,7 @@ def violations(grid: Grid, flow: PowerFlow) -> list[str]:
             now = value[point, unit]
             limit = f"maximum {high[unit]:g}" if now > high[unit] else f"minimum {low[unit]:g}"
             found[point].append(f"{grid.unit_names[unit]} at {now:.0f} {symbol} ({limit})")
+    for texts in found:
+        if len(texts) > MOST_VIOLATIONS:
+            texts[MOST_VIOLATIONS:] = [f"and {len(texts) - MOST_VIOLATIONS:,} more"]
     return ["; ".join(texts) for texts in found]

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from tsa_engine.errors import listed
 from tsa_engine.formats.networks import tidy
-from tsa_engine.formats.networks.case import Case, Unit, listed
+from tsa_engine.formats.networks.case import Case, Unit
 from tsa_engine.formats.networks.checks import check_case
 from tsa_engine.grid.network import Branches, Buses, Grid, Loads, Units
 

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tsa_engine.errors import Approximation
-
-_NAMES_SHOWN = 8
 
 
 @dataclass(slots=True)
@@ -115,10 +112,3 @@ class Case:
         bus = Bus(where, self._last_number, name, like.base_kv, like.area, v_pu, 0.0, 2.0, is_added=True)
         self.buses.append(bus)
         return bus
-
-
-def listed(names: Iterable[object]) -> str:
-    """The first few names, and how many more there are."""
-    texts = [str(name) for name in names]
-    more = len(texts) - _NAMES_SHOWN
-    return ", ".join(texts[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

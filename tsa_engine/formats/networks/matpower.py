@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tsa_engine.errors import Approximation, InputError
-from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, Unit, listed
+from tsa_engine.errors import Approximation, InputError, listed
+from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, Unit
 from tsa_engine.formats.networks.checks import MAX_BRANCHES
 from tsa_engine.formats.networks.matlab import COLUMNS, read_fields
 
-_COLUMNS = {**COLUMNS, "dcline": "F_BUS T_BUS BR_STATUS PF PT QF QT".split()}
+_COLUMNS = {**COLUMNS, "dcline": ["F_BUS", "T_BUS", "BR_STATUS", "PF", "PT", "QF", "QT"]}
 _WHOLE = {"BUS_I", "BUS_TYPE", "BUS_AREA", "GEN_BUS", "F_BUS", "T_BUS"}
 _LIMITS = {"QMAX", "QMIN", "PMAX", "PMIN", "RATE_A", "RATE_B", "RATE_C", "VMAX", "VMIN", "MBASE"}
 _EXTENSIONS = ("storage", "switch", "convdc", "dcconv", "bus3p")  # equipment that other programs add

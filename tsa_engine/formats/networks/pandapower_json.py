@@ -16,7 +16,7 @@ from pandapower.pd2ppc import _pd2ppc
 from pandapower.pypower import idx_brch, idx_bus
 
 from tsa_engine.errors import Approximation, InputError
-from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, Unit, listed
+from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, Unit
 from tsa_engine.formats.networks.pandapower_tables import DEVICE_TABLES, read_net
 
 BASE_MVA = 100.0  # the file's own is often 1, and nothing in it depends on that
@@ -216,19 +216,19 @@ class _Reader:
             )
 
     def _fix_tap_impedances(self) -> None:
-        tabled = []
+        """Up to version 2, curves give the impedances that follow the tap."""
         for table in ("trafo", "trafo3w"):
-            tabled += [
-                f"{table} {at}" for _, at, row in self._rows(table) if row.get("tap_dependent_impedance")
-            ]
+            for where, index, row in self._rows(table):
+                curved = [
+                    c for c in row if c.endswith("_characteristic") and row.get("tap_dependent_impedance")
+                ]
+                for column in curved:
+                    taps, values = self.net.tap_curves[row[column]]
+                    value = np.interp(row["tap_pos"], taps, values)
+                    self.net[table].loc[index, column.removesuffix("_characteristic")] = value
+                    if row["tap_pos"] not in taps:
+                        self.case.notes.append(f"{where}: {column} is taken as straight between its points.")
             self.net[table] = self.net[table].drop(columns="tap_dependent_impedance", errors="ignore")
-        if tabled:
-            self.case.approximations.append(
-                Approximation(
-                    f"Impedances that follow the tap are stored as objects, which are not read: {listed(tabled)}.",
-                    "The impedances in the transformer table are used.",
-                )
-            )
 
     def _add_branch(self, where: str, values: np.ndarray, at: dict[int, Bus]) -> Branch:
         """pandapower adds buses of its own: star points, and the open ends of branches."""

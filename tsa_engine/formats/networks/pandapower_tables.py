@@ -49,10 +49,22 @@ def read_net(text: str, name: str) -> tuple[pp.pandapowerNet, str]:
             net[key] = float(value)
     net.name = content["name"] if isinstance(content.get("name"), str) else ""
     net.version, net.format_version = version, _version(content.get("format_version", version), name)
-    results = {table: net[table] for table in _TABLES if table.startswith("res_")}
+    res_bus = net.res_bus
     pp.convert_format(net, donot_open_newer=False)
-    net.res_bus = results["res_bus"]  # the oldest files lose it in the conversion
+    net.res_bus = res_bus  # the oldest files lose it in the conversion
+    net.tap_curves = _curves(content["characteristic"]) if "characteristic" in content else {}
     return net, version
+
+
+def _curves(entry: Any) -> dict[int, tuple[list[float], list[float]]]:
+    """The points of each characteristic, which pandapower stores as an object."""
+    table, curves = _unwrap(entry), {}
+    for index, row in zip(table["index"], table["data"], strict=True):
+        fields = _unwrap(row[0])
+        if isinstance(fields.get("x_vals"), list) and isinstance(fields.get("y_vals"), list):
+            points = sorted(zip(map(float, fields["x_vals"]), map(float, fields["y_vals"]), strict=True))
+            curves[index] = [x for x, _ in points], [y for _, y in points]
+    return curves
 
 
 def _version(value: Any, name: str) -> str:

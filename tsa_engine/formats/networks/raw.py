@@ -5,8 +5,8 @@ from __future__ import annotations
 import cmath
 import math
 
-from tsa_engine.errors import Approximation
-from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, Unit, listed
+from tsa_engine.errors import Approximation, listed
+from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, Unit
 from tsa_engine.formats.networks.raw_devices import DEVICE_READERS, split_buses
 from tsa_engine.formats.networks.raw_records import RawText, Record, section_names
 from tsa_engine.formats.networks.raw_transformers import add_transformer, read_correction, read_transformer

@@ -10,8 +10,8 @@ from itertools import count
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from tsa_engine.errors import Approximation, InputError
-from tsa_engine.formats.networks.case import Branch, Case, Unit, listed
+from tsa_engine.errors import Approximation, InputError, listed
+from tsa_engine.formats.networks.case import Branch, Case, Unit
 
 TIE_PU = 1e-5  # the reactance of a branch that has next to none
 NO_LIMIT = 9999.0  # MW or Mvar: what files write for a limit that they do not know
