@@ -12,9 +12,8 @@ from tsa_engine.grid.admittance import admittance_of, largest_island, sum_by_bus
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.newton import solve_voltages
 from tsa_engine.grid.points import OperatingPoints
-from tsa_engine.grid.regulation import solve_regulated, voltage_parts_mva
+from tsa_engine.grid.regulation import COLLAPSED_PU, solve_regulated, voltage_parts_mva
 
-COLLAPSED_PU = 0.5  # Newton can also converge to a root on the lower half of the nose curve
 OVERLOAD_TOLERANCE = 0.1  # of a unit's maximum output, or of what it may pump
 MOST_VIOLATIONS = 100  # named for one point
 

@@ -7,13 +7,14 @@ very high gain instead, which leaves the solution exact, since the output is car
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from tsa_engine.compiled import inlined, kernel
-from tsa_engine.grid.admittance import admittance_of, sum_by_bus
+from tsa_engine.grid.admittance import admittance_of, largest_island, sum_by_bus
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.newton import jacobian_entries, linearise, solve_step, take_step
 from tsa_engine.grid.points import OperatingPoints
@@ -21,6 +22,8 @@ from tsa_engine.grid.sparse import Pattern, analyse
 
 TOLERANCE_PU = 1e-8
 MOST_ITERATIONS = 60
+COLLAPSED_PU = 0.5  # Newton can also converge to a root on the lower half of the nose curve
+_STAGES = (0.75, 0.5, 0.3, 0.15, 0.0)  # what is left of the way from the base case
 _GAIN = 1e8  # pu of output for a pu of voltage
 _NEAR_PU = 1e-2  # a mismatch at which outputs and voltages are sure enough to judge limits by
 _MOST_RELEASES = 4  # a group that keeps returning to its limit stays there
@@ -89,10 +92,39 @@ def solve_regulated(
     limits = (low_pu, high_pu, total_pu / np.maximum(votes, 1) * live[:, groups.bus])
     start_pu = grid.buses.v_start_pu
     v_pu = live * start_pu * np.exp(-1j * np.angle(start_pu[units.bus[slack]]))[:, None]
-    s_pu, q_pu = np.empty_like(v_pu), np.empty(low_pu.shape)
+    q_pu = np.tile(groups.base_pu, (len(points), 1))
     given = _Points(*map(np.ascontiguousarray, arrays + limits))
-    _iterate(pattern, slots, matrix.row, matrix.column, groups, given, v_pu, s_pu, q_pu)
+
+    def solve(wanted: _Points, v_pu: np.ndarray, q_pu: np.ndarray) -> np.ndarray:
+        s_pu = np.empty_like(v_pu)
+        _iterate(pattern, slots, matrix.row, matrix.column, groups, wanted, v_pu, s_pu, q_pu)
+        return s_pu
+
+    first_v_pu = v_pu.copy()
+    s_pu = solve(given, v_pu, q_pu)
+    for row in (np.isnan(s_pu[:, 0]) | ((abs(v_pu) < COLLAPSED_PU) & live).any(axis=1)).nonzero()[0]:
+        one = slice(row, row + 1)
+        v_pu[one], q_pu[one] = first_v_pu[one], groups.base_pu
+        for stage in _approach(grid, _Points(*(array[one] for array in given))):
+            s_pu[one] = solve(stage, v_pu[one], q_pu[one])
+            if np.isnan(s_pu[row, 0]):
+                break
     return v_pu, s_pu, q_pu[:, np.argsort(order)]
+
+
+def _approach(grid: Grid, point: _Points) -> Iterator[_Points]:
+    """Stages on the way from the base case to a point that Newton does not reach in one leap."""
+    base, loads, units = OperatingPoints.base(grid), grid.loads, grid.units
+    load_mva = sum_by_bus(grid, loads.bus, base.load_p_mw + 1j * base.load_q_mvar)
+    scheduled_pu = (sum_by_bus(grid, units.bus, base.unit_p_mw) - load_mva) / grid.base_mva
+    # A branch opens by degrees, unless it leaves a dead bus, which would earth it.
+    is_whole = (largest_island(grid, base.branch_on) != point.held[:, 1::2]).all()
+    y_pu = admittance_of(grid).values_pu(base.branch_on) if is_whole else point.y_pu
+    for left in _STAGES:
+        yield point._replace(
+            scheduled_pu=point.scheduled_pu + left * (scheduled_pu - point.scheduled_pu),
+            y_pu=point.y_pu + left**2 * (y_pu - point.y_pu),
+        )
 
 
 @lru_cache(maxsize=16)
@@ -179,7 +211,7 @@ def _iterate(
         for group in range(count):
             total[group] = least[group] = most[group] = releases[group] = 0
             for unit in range(groups.start[group], groups.start[group + 1]):
-                total[group] += min(max(groups.base_pu[unit], low[unit]), high[unit])
+                total[group] += min(max(q[unit], low[unit]), high[unit])
                 least[group] += low[unit]
                 most[group] += high[unit]
             short = set_pu[group] - abs(v[groups.bus[group]])
