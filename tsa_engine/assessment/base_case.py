@@ -45,7 +45,11 @@ def solve_base_case(draft: Draft, file_name: str) -> BaseCase:
         grid, widening = _widen_reactive_limits(grid, flow)
         approximations.append(widening)
     grid, notes = _with_solution(grid, flow)
-    return BaseCase(grid, stored, approximations, notes)
+    # Each band is stretched to the base case's voltage, so that the stored setting stays until that moves.
+    shunts = draft.switched_shunts
+    vm_pu = abs(grid.buses.v_start_pu[shunts.regulated_bus])
+    shunts = replace(shunts, vm_low_pu=np.minimum(shunts.vm_low_pu, vm_pu), vm_high_pu=np.maximum(shunts.vm_high_pu, vm_pu))
+    return BaseCase(replace(grid, switched_shunts=shunts), stored, approximations, notes)
 
 
 def _hold_devices(draft: Draft, live: np.ndarray) -> tuple[Grid, list[Approximation]]:

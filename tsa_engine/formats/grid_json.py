@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tsa_engine.grid.network import Branches, Buses, DynamicRecord, Grid, Loads, Units
+from tsa_engine.grid.network import Branches, Buses, DynamicRecord, Grid, Loads, SwitchedShunts, Units
 
+_TABLES = {"buses": Buses, "branches": Branches, "loads": Loads, "units": Units, "switched_shunts": SwitchedShunts}
 _KINDS = {"b": bool, "i": np.int64, "f": float, "U": str}
 
 
@@ -19,7 +20,7 @@ def grid_to_json(grid: Grid) -> str:
 
 def grid_from_json(text: str) -> Grid:
     fields = json.loads(text, object_hook=_decode_array)
-    for name, table in (("buses", Buses), ("branches", Branches), ("loads", Loads), ("units", Units)):
+    for name, table in _TABLES.items():
         fields[name] = table(**fields[name])
     fields["dynamics"] = tuple(
         DynamicRecord(**{**record, "values": tuple(record["values"])}) for record in fields["dynamics"]

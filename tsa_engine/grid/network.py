@@ -76,6 +76,21 @@ class Units:
     named_bus: np.ndarray  # `bus`, or the far side of a step-up transformer that the import added
 
 
+@dataclass(frozen=True, eq=False)
+class SwitchedShunts:
+    """Shunts that move to keep a voltage in a band. Their base settings are part of `Buses.shunt_pu`."""
+
+    bus: np.ndarray
+    regulated_bus: np.ndarray
+    vm_low_pu: np.ndarray
+    vm_high_pu: np.ndarray
+    b_down_pu: np.ndarray  # how far the susceptance can fall from the base setting
+    b_up_pu: np.ndarray  # and how far it can rise
+
+
+NO_SWITCHED_SHUNTS = SwitchedShunts(*np.zeros((2, 0), np.int64), *np.zeros((4, 0)))
+
+
 @dataclass(frozen=True)
 class DynamicRecord:
     """One model of one unit, with its values in the order of a PSS/E DYR record."""
@@ -98,6 +113,7 @@ class Grid:
     units: Units
     slack: int  # position in `units`
     dynamics: tuple[DynamicRecord, ...]
+    switched_shunts: SwitchedShunts = NO_SWITCHED_SHUNTS
     is_imported: bool = False  # its reactive limits are enforced; a built-in grid's are only reported
     approximations: tuple[str, ...] = ()  # what the user accepted in order to import it
 

@@ -1,4 +1,4 @@
-"""The power flow of imported grids: reactive limits, remote voltage control and loads that follow voltage.
+"""The power flow of imported grids: reactive limits, remote voltage control, switched shunts and ZIP loads.
 
 The units that regulate one bus form a group, whose total reactive output is one more unknown. The sparse
 factor does not pivot, so that unknown is not given a row. Newton's step treats the group as a controller of
@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,9 +24,10 @@ TOLERANCE_PU = 1e-8
 MOST_ITERATIONS = 60
 COLLAPSED_PU = 0.5  # Newton can also converge to a root on the lower half of the nose curve
 _STAGES = (0.75, 0.5, 0.3, 0.15, 0.0)  # what is left of the way from the base case
+SHUNT_DROOP_PU = 0.02  # a switched shunt crosses its whole range over this much voltage outside its band
 _GAIN = 1e8  # pu of output for a pu of voltage
 _NEAR_PU = 1e-2  # a mismatch at which outputs and voltages are sure enough to judge limits by
-_MOST_RELEASES = 4  # a group that keeps returning to its limit stays there
+_MOST_RELEASES = 4
 _LONGEST_STEP = 0.25  # of any voltage's magnitude
 _FREE, _AT_MOST, _AT_LEAST, _IDLE = range(4)
 
@@ -40,6 +41,13 @@ class _Groups(NamedTuple):
     slot: np.ndarray  # of each unit's reactive balance against the regulated voltage
     base_pu: np.ndarray
     weight: np.ndarray
+
+
+class _Shunts(NamedTuple):
+    bus: np.ndarray
+    regulated_bus: np.ndarray
+    slot: np.ndarray  # of the bus's reactive balance against the regulated voltage
+    settings_pu: np.ndarray  # (shunt, 4): the band, and how far it can fall and rise
 
 
 class _Points(NamedTuple):
@@ -64,6 +72,20 @@ def voltage_parts_mva(grid: Grid, points: OperatingPoints) -> tuple[np.ndarray, 
     return scale * loads.current_mva, scale * loads.impedance_mva
 
 
+def switched_pu(grid: Grid, v_pu: np.ndarray) -> np.ndarray:
+    """The admittance, as (point, bus), that switched shunts add to their base settings at these voltages."""
+    shunts = grid.switched_shunts
+    settings = shunts.vm_low_pu, shunts.vm_high_pu, shunts.b_down_pu, shunts.b_up_pu
+    return sum_by_bus(grid, shunts.bus, 1j * _switch(abs(v_pu[:, shunts.regulated_bus]), *settings)[0])
+
+
+@inlined
+def _switch(vm_pu: Any, low_pu: Any, high_pu: Any, down_pu: Any, up_pu: Any) -> tuple[Any, Any]:
+    """The change in susceptance, and how far the voltage falls short of its band. A dead bus asks nothing."""
+    short_pu = (np.minimum(np.maximum(vm_pu, low_pu), high_pu) - vm_pu) * (vm_pu > 0)
+    return np.minimum(np.maximum(short_pu * (down_pu + up_pu) / SHUNT_DROOP_PU, -down_pu), up_pu), short_pu
+
+
 def solve_regulated(
     grid: Grid, points: OperatingPoints, scheduled_pu: np.ndarray, live: np.ndarray, slack: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -72,7 +94,7 @@ def solve_regulated(
     The injections are NaN where Newton diverges. The grid's own slack bus has no reactive limits.
     """
     units, matrix, on = grid.units, admittance_of(grid), points.unit_on
-    pattern, slots, order, groups = _structure(grid)
+    pattern, slots, order, groups, shunts = _structure(grid)
     unlimited = (units.named_bus == units.named_bus[grid.slack]) & (
         (units.q_min_mvar < units.q_max_mvar) | (np.arange(len(order)) == grid.slack)
     )
@@ -97,7 +119,7 @@ def solve_regulated(
 
     def solve(wanted: _Points, v_pu: np.ndarray, q_pu: np.ndarray) -> np.ndarray:
         s_pu = np.empty_like(v_pu)
-        _iterate(pattern, slots, matrix.row, matrix.column, groups, wanted, v_pu, s_pu, q_pu)
+        _iterate(pattern, slots, matrix.row, matrix.column, groups, shunts, wanted, v_pu, s_pu, q_pu)
         return s_pu
 
     first_v_pu = v_pu.copy()
@@ -128,24 +150,26 @@ def _approach(grid: Grid, point: _Points) -> Iterator[_Points]:
 
 
 @lru_cache(maxsize=16)
-def _structure(grid: Grid) -> tuple[Pattern, np.ndarray, np.ndarray, _Groups]:
-    units = grid.units
+def _structure(grid: Grid) -> tuple[Pattern, np.ndarray, np.ndarray, _Groups, _Shunts]:
+    units, shunts = grid.units, grid.switched_shunts
     order = np.argsort(units.regulated_bus, kind="stable")
     at, regulated = units.bus[order], units.regulated_bus[order]
     buses, start = np.unique(regulated, return_index=True)
     rows, columns = jacobian_entries(grid)
-    pattern = analyse(
-        2 * len(grid.buses.number), np.append(rows, 2 * at + 1), np.append(columns, 2 * regulated + 1)
-    )
+    near, far = 2 * np.append(at, shunts.bus) + 1, 2 * np.append(regulated, shunts.regulated_bus) + 1
+    pattern = analyse(2 * len(grid.buses.number), np.append(rows, near), np.append(columns, far))
+    unit_slots, shunt_slots = np.split(pattern.slots(near, far), [len(at)])
     groups = _Groups(
         buses,
         np.append(start, len(order)),
         at,
-        pattern.slots(2 * at + 1, 2 * regulated + 1),
+        unit_slots,
         units.q_mvar[order] / grid.base_mva,
         units.q_weight[order],
     )
-    return pattern, pattern.slots(rows, columns), order, groups
+    settings_pu = np.column_stack([shunts.vm_low_pu, shunts.vm_high_pu, shunts.b_down_pu, shunts.b_up_pu])
+    switched = _Shunts(shunts.bus, shunts.regulated_bus, shunt_slots, settings_pu)
+    return pattern, pattern.slots(rows, columns), order, groups, switched
 
 
 @inlined
@@ -195,6 +219,7 @@ def _iterate(
     row: np.ndarray,
     column: np.ndarray,
     groups: _Groups,
+    shunts: _Shunts,
     given: _Points,
     v_pu: np.ndarray,
     s_pu: np.ndarray,
@@ -229,14 +254,15 @@ def _iterate(
             for group in range(count):
                 error[group] = set_pu[group] - abs(v[groups.bus[group]])
                 beyond = total[group] > most[group] + 1e-9 or total[group] < least[group] - 1e-9
+                # A group that keeps returning to its limit may stay there if it is all but at its set point.
+                allowed = 1e-7 if releases[group] < _MOST_RELEASES else 1e-3
                 if state[group] == _FREE and beyond:
                     pending = True
                     if may_limit:
                         state[group] = _AT_MOST if total[group] > most[group] else _AT_LEAST
                         total[group], since_change = min(max(total[group], least[group]), most[group]), 0
-                elif releases[group] < _MOST_RELEASES and (
-                    (state[group] == _AT_MOST and error[group] < -1e-7)
-                    or (state[group] == _AT_LEAST and error[group] > 1e-7)
+                elif (state[group] == _AT_MOST and error[group] < -allowed) or (
+                    state[group] == _AT_LEAST and error[group] > allowed
                 ):
                     pending = True
                     if near and worst < _NEAR_PU:
@@ -254,6 +280,16 @@ def _iterate(
                 jacobian[slots[bus, 3]] += slope.imag
             for unit in range(len(q)):
                 wanted[groups.unit_bus[unit]] += 1j * q[unit]
+            for shunt in range(len(shunts.bus)):
+                bus, watched = shunts.bus[shunt], abs(v[shunts.regulated_bus[shunt]])
+                band_low, band_high, down, up = shunts.settings_pu[shunt]
+                b, short = _switch(watched, band_low, band_high, down, up)
+                square = abs(v[bus]) ** 2
+                wanted[bus] += 1j * b * square
+                jacobian[slots[bus, 3]] -= 2 * b * square
+                # At the end of its range the true slope is 0, which from afar throws it to the other end.
+                if abs(short) > 1e-12 and (-down < b < up or worst > _NEAR_PU):
+                    jacobian[shunts.slot[shunt]] += b / short * square * watched
             worst = 0.0
             for unknown in range(2 * buses):
                 mismatch = wanted[unknown // 2] - s[unknown // 2]

@@ -13,6 +13,7 @@ from tsa_engine.grid.admittance import admittance_of, sum_by_bus
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import PowerFlow
+from tsa_engine.grid.regulation import switched_pu
 from tsa_engine.simulation.elimination import cheapest_pattern
 from tsa_engine.simulation.integrator import System, integrate
 from tsa_engine.simulation.models.base import Metered
@@ -102,6 +103,7 @@ class DynamicSystem:
         y_pu[:, : load_mva.shape[1]] += (
             load_mva.conj() / grid.base_mva / np.where(load_mva != 0, abs(flow.v_pu), 1.0) ** 2
             + sum_by_bus(grid, grid.units.bus, on * self.unit_y_pu)
+            + switched_pu(grid, flow.v_pu)
             + _LEAK_PU
         )
         return Starts(

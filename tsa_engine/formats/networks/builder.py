@@ -14,7 +14,7 @@ from tsa_engine.errors import listed
 from tsa_engine.formats.networks import tidy
 from tsa_engine.formats.networks.case import Case, Unit
 from tsa_engine.formats.networks.checks import check_case
-from tsa_engine.grid.network import Branches, Buses, Grid, Loads, Units
+from tsa_engine.grid.network import Branches, Buses, Grid, Loads, SwitchedShunts, Units
 
 USUAL_HZ = 60.0
 _UNLIMITED_MVAR = 99999.0
@@ -27,6 +27,7 @@ class Draft:
     grid: Grid
     case: Case
     stored_pu: np.ndarray  # complex; NaN at a dead bus, and where the file has none
+    switched_shunts: SwitchedShunts  # not yet in the grid, since its base case has their stored settings
     unit_keys: list[tuple[int, str]]  # each unit's bus number and id in the file
 
 
@@ -57,7 +58,7 @@ def build_grid(case: Case, file_name: str, name: str) -> Draft:
         dynamics=(),
         is_imported=True,
     )
-    return Draft(grid, case, stored_pu, unit_keys)
+    return Draft(grid, case, stored_pu, _switched_shunts(case, position), unit_keys)
 
 
 def _column(rows: Sequence[Any], field: str, kind: type) -> np.ndarray:
@@ -84,6 +85,21 @@ def _buses(case: Case, position: dict[int, int]) -> Buses:
         np.maximum(_column(case.buses, "base_kv", float), 0.0),
         _column(case.buses, "area", np.int64),
         np.ones(len(position), complex),
+    )
+
+
+def _switched_shunts(case: Case, position: dict[int, int]) -> SwitchedShunts:
+    rows = [(shunt, shunt.control) for shunt in case.shunts if shunt.control]
+    regulated = [c.regulated_bus if c.regulated_bus in position else shunt.bus for shunt, c in rows]
+    vm_low_pu, vm_high_pu, b_min_pu, b_max_pu = np.array([c[1:] for _, c in rows], float).reshape(-1, 4).T.copy()
+    b_pu = np.array([shunt.y_pu.imag for shunt, _ in rows])
+    return SwitchedShunts(
+        _places([shunt.bus for shunt, _ in rows], position),
+        _places(regulated, position),
+        vm_low_pu,
+        vm_high_pu,
+        np.maximum(b_pu - b_min_pu, 0.0),
+        np.maximum(b_max_pu - b_pu, 0.0),
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tsa_engine.errors import Approximation
 
@@ -34,11 +35,20 @@ class Load:
     impedance_mva: complex = 0j
 
 
+class ShuntControl(NamedTuple):
+    regulated_bus: int
+    vm_low_pu: float
+    vm_high_pu: float
+    b_min_pu: float
+    b_max_pu: float
+
+
 @dataclass(slots=True)
 class Shunt:
     where: str
     bus: int
     y_pu: complex
+    control: ShuntControl | None = None
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ import cmath
 import math
 
 from tsa_engine.errors import Approximation, listed
-from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, Unit
+from tsa_engine.formats.networks.case import Branch, Bus, Case, Device, Load, Shunt, ShuntControl, Unit
 from tsa_engine.formats.networks.raw_devices import DEVICE_READERS, split_buses
 from tsa_engine.formats.networks.raw_records import RawText, Record, section_names
 from tsa_engine.formats.networks.raw_transformers import add_transformer, read_correction, read_transformer
@@ -27,7 +27,7 @@ def parse_raw(content: str, name: str) -> Case:
     if len(text.titles) < 2:
         case.notes.append("The file lacks one or both of its title lines. The data were read from there on.")
     kinds: dict[int, int] = {}
-    transformers, corrections, split, switched = [], {}, [], 0
+    transformers, corrections, split = [], {}, []
     sections = section_names(text.version)
     for position, section in enumerate(sections):
         for record in text.section(section, may_be_absent=position > sections.index("transformer")):
@@ -35,10 +35,10 @@ def parse_raw(content: str, name: str) -> Case:
                 kinds[record.bus()] = _add_bus(case, record)
             elif section == "load":
                 _add_load(case, record)
-            elif section in ("fixed shunt", "switched shunt") and record.in_service:
-                y_mva = record.pair("GL", "BL" if section == "fixed shunt" else "BINIT")
-                case.shunts.append(Shunt(record.where, record.bus(), y_mva / case.base_mva))
-                switched += section == "switched shunt"
+            elif section == "fixed shunt" and record.in_service:
+                case.shunts.append(Shunt(record.where, record.bus(), record.pair("GL", "BL") / case.base_mva))
+            elif section == "switched shunt" and record.in_service:
+                case.shunts.append(_switched_shunt(record, text.version, case.base_mva))
             elif section == "generator":
                 case.units.append(_unit(record, kinds, case.base_mva))
             elif section in ("branch", "switching device"):
@@ -54,8 +54,6 @@ def parse_raw(content: str, name: str) -> Case:
     buses = {bus.number: bus for bus in case.buses}
     for transformer in transformers:
         add_transformer(case, transformer, buses, corrections)
-    if switched:
-        case.notes.append(f"Switched shunts stay at their stored settings ({switched:,}).")
     if split:
         case.approximations.append(
             Approximation(
@@ -96,6 +94,22 @@ def _add_load(case: Case, record: Record) -> None:
     if record.whole("DGENF") and (fed_mva := record.pair("DGENP", "DGENQ")):
         name = f"{bus}/{record.text('ID', '1')}"
         case.devices.append(Device(where, "distributed generators", name, [(bus, -fed_mva)], is_exact=True))
+
+
+def _switched_shunt(record: Record, version: int, base_mva: float) -> Shunt:
+    shunt = Shunt(record.where, record.bus(), 1j * record.number("BINIT") / base_mva)
+    if record.whole("MODSW", 1) in (1, 2):  # it follows a voltage, in steps or smoothly
+        # Each block is a number of steps and their size. Version 35 puts a status before them.
+        values, width = record.numbers_after("BINIT"), 3 if version >= 35 else 2
+        blocks_pu = [math.prod(values[at - width : at]) / base_mva for at in range(width, len(values) + 1, width)]
+        shunt.control = ShuntControl(
+            record.whole("SWREM") or shunt.bus,
+            record.number("VSWLO", 1.0),
+            record.number("VSWHI", 1.0),
+            sum(min(b_pu, 0.0) for b_pu in blocks_pu),
+            sum(max(b_pu, 0.0) for b_pu in blocks_pu),
+        )
+    return shunt
 
 
 def _unit(record: Record, kinds: dict[int, int], base_mva: float) -> Unit:

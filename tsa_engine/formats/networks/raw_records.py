@@ -54,7 +54,7 @@ _LAYOUTS: dict[str, dict[int, str]] = {
     "switched shunt": {
         30: "I MODSW VSWHI VSWLO SWREM RMPCT RMIDNT BINIT",
         32: "I MODSW ADJM STAT VSWHI VSWLO SWREM RMPCT RMIDNT BINIT",
-        35: "I ID MODSW ADJM STAT VSWHI VSWLO SWREG NREG RMPCT RMIDNT BINIT",
+        35: "I ID MODSW ADJM STAT VSWHI VSWLO SWREM NREG RMPCT RMIDNT BINIT",
     },
     "GNE": {32: "NAME MODEL NTERM"},
     "GNE status": {32: "STAT"},
@@ -127,6 +127,9 @@ class Record:
         if value % 1 or (among and int(value) not in among):
             raise self.bad(name, f"one of {among[0]} to {among[-1]}" if among else "a whole number")
         return int(value)
+
+    def numbers_after(self, name: str) -> list[float]:
+        return [self.number(at) for at in range(self._positions[name] + 1, len(self.fields))]
 
     def pair(self, real: str, imaginary: str) -> complex:
         return complex(self.number(real), self.number(imaginary))
