@@ -48,7 +48,9 @@ def solve_base_case(draft: Draft, file_name: str) -> BaseCase:
     # Each band is stretched to the base case's voltage, so that the stored setting stays until that moves.
     shunts = draft.switched_shunts
     vm_pu = abs(grid.buses.v_start_pu[shunts.regulated_bus])
-    shunts = replace(shunts, vm_low_pu=np.minimum(shunts.vm_low_pu, vm_pu), vm_high_pu=np.maximum(shunts.vm_high_pu, vm_pu))
+    shunts = replace(
+        shunts, vm_low_pu=np.minimum(shunts.vm_low_pu, vm_pu), vm_high_pu=np.maximum(shunts.vm_high_pu, vm_pu)
+    )
     return BaseCase(replace(grid, switched_shunts=shunts), stored, approximations, notes)
 
 

@@ -92,7 +92,7 @@ class StoredSolution:
             for unit in idle[np.argsort(-abs(short_pu[idle]))]
         )
         if off_target:
-            yield f"Stored voltages miss set points that their units have room to hold, at {listed(off_target)}."
+            yield f"Stored voltages miss set points that their units could hold, at {listed(off_target)}."
 
     def explain(self, error_pu: float) -> str:
         """For a solved voltage that lies `error_pu` from the stored one."""

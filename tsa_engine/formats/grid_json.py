@@ -10,7 +10,13 @@ import numpy as np
 
 from tsa_engine.grid.network import Branches, Buses, DynamicRecord, Grid, Loads, SwitchedShunts, Units
 
-_TABLES = {"buses": Buses, "branches": Branches, "loads": Loads, "units": Units, "switched_shunts": SwitchedShunts}
+_TABLES = {
+    "buses": Buses,
+    "branches": Branches,
+    "loads": Loads,
+    "units": Units,
+    "switched_shunts": SwitchedShunts,
+}
 _KINDS = {"b": bool, "i": np.int64, "f": float, "U": str}
 
 

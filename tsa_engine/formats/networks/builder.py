@@ -91,7 +91,9 @@ def _buses(case: Case, position: dict[int, int]) -> Buses:
 def _switched_shunts(case: Case, position: dict[int, int]) -> SwitchedShunts:
     rows = [(shunt, shunt.control) for shunt in case.shunts if shunt.control]
     regulated = [c.regulated_bus if c.regulated_bus in position else shunt.bus for shunt, c in rows]
-    vm_low_pu, vm_high_pu, b_min_pu, b_max_pu = np.array([c[1:] for _, c in rows], float).reshape(-1, 4).T.copy()
+    vm_low_pu, vm_high_pu, b_min_pu, b_max_pu = (
+        np.array([c[1:] for _, c in rows], float).reshape(-1, 4).T.copy()
+    )
     b_pu = np.array([shunt.y_pu.imag for shunt, _ in rows])
     return SwitchedShunts(
         _places([shunt.bus for shunt, _ in rows], position),

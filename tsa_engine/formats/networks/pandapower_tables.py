@@ -71,7 +71,7 @@ def _version(value: Any, name: str) -> str:
     found = re.match(r"\d{1,3}\.\d{1,3}(\.\d{1,3})?", str(value))
     if not found or int(found[0].split(".")[0]) > int(pp.__version__.split(".")[0]):
         raise InputError(
-            f"{name} gives its pandapower version as {str(value)[:20]}. Those up to {pp.__version__} are known."
+            f"{name} is of pandapower version {str(value)[:20]}. Those up to {pp.__version__} are known."
         )
     return found[0]
 

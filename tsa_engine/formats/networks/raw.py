@@ -101,7 +101,9 @@ def _switched_shunt(record: Record, version: int, base_mva: float) -> Shunt:
     if record.whole("MODSW", 1) in (1, 2):  # it follows a voltage, in steps or smoothly
         # Each block is a number of steps and their size. Version 35 puts a status before them.
         values, width = record.numbers_after("BINIT"), 3 if version >= 35 else 2
-        blocks_pu = [math.prod(values[at - width : at]) / base_mva for at in range(width, len(values) + 1, width)]
+        blocks_pu = [
+            math.prod(values[at - width : at]) / base_mva for at in range(width, len(values) + 1, width)
+        ]
         shunt.control = ShuntControl(
             record.whole("SWREM") or shunt.bus,
             record.number("VSWLO", 1.0),
