@@ -140,15 +140,15 @@ def test_odd_cells_give_a_result_or_an_input_error(reader, edits, kind):
 
 EDITS = st.lists(st.tuples(PLACES, st.integers(0, 3), st.binary(max_size=3)), min_size=1, max_size=3)
 FLIPS = st.lists(st.tuples(PLACES, st.just(1), st.binary(min_size=1, max_size=1)), min_size=1, max_size=3)
-SCENARIOS = rows_of(READERS["scenarios"][0])
+SCENARIOS = {kind: saved(rows_of(READERS["scenarios"][0]), kind) for kind in (",", ".xlsx", ".parquet")}
 
 
-@pytest.mark.parametrize("kind", [",", ".xlsx", ".parquet"])
+@pytest.mark.parametrize("kind", SCENARIOS)
 @settings(max_examples=settings.default.max_examples * 4)
 @given(edits=EDITS | FLIPS)
 def test_damaged_bytes_give_usable_points_or_an_input_error(kind, edits):
     with suppress(InputError):
-        scenarios = read_scenarios(load_grid("ieee9"), mutated(saved(SCENARIOS, kind), edits))
+        scenarios = read_scenarios(load_grid("ieee9"), mutated(SCENARIOS[kind], edits))
         good = scenarios.points[scenarios.problems == ""]
         assert all(np.isfinite(values).all() for values in vars(good).values())
 
@@ -156,7 +156,7 @@ def test_damaged_bytes_give_usable_points_or_an_input_error(kind, edits):
 @settings(max_examples=settings.default.max_examples * 4)
 @given(part=PLACES, edits=st.lists(st.tuples(PLACES, st.integers(0, 9), CELLS.map(str.encode)), max_size=2))
 def test_a_workbook_with_damaged_parts_gives_a_table_or_an_input_error(part, edits):
-    source, buffer = zipfile.ZipFile(io.BytesIO(saved(SCENARIOS, ".xlsx"))), io.BytesIO()
+    source, buffer = zipfile.ZipFile(io.BytesIO(SCENARIOS[".xlsx"])), io.BytesIO()
     names = source.namelist()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name in names:
