@@ -102,7 +102,7 @@ def grid_summary(study: Study, record: ImportRecord | None) -> list[Any]:
 
 def values_table(values: pd.DataFrame) -> dag.AgGrid:
     """One row a record."""
-    text = values["parameter"] + " " + values["value"].map("{:.10g}".format)
+    text = values["parameter"] + " " + values["value"]
     records = text.groupby([values["bus"], values["unit_id"], values["model"]], sort=False).agg(",  ".join)
     return dag.AgGrid(
         id="grid-values",

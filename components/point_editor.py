@@ -6,9 +6,12 @@ come to.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import dash_bootstrap_components as dbc
+import numpy as np
 import pandas as pd
 from dash import dcc, html
 
@@ -20,9 +23,11 @@ from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.workspace import StoredPoint
 
+MOST_ROWS, _LARGEST = 50, 12  # more boxes than that make the browser slow
 _DECIMALS = {"load_p_mw": 1, "load_q_mvar": 1, "unit_p_mw": 1, "unit_vm_pu": 3}
 
 
+@lru_cache(maxsize=32)
 def fields_of(grid: Grid, field: str) -> list[Quantity]:
     """The scenario columns that set one field of a point, in the order of its elements."""
     return list(dict.fromkeys(quantity for quantity in quantities(grid).values() if quantity.field == field))
@@ -96,32 +101,45 @@ def _box(quantity: Quantity, disabled: bool = False) -> html.Td:
     return html.Td(html.Label([html.Span(quantity.description, className="visually-hidden"), box]))
 
 
-def _table(headers: list[str], rows: list[html.Tr]) -> html.Table:
-    return html.Table([html.Thead(html.Tr([html.Th(text) for text in headers])), html.Tbody(rows)])
+def _table(
+    kind: str, headers: list[str], row: Callable[[int], html.Tr], names: list[str], sizes_mw: np.ndarray
+) -> list[Any]:
+    """Every row, or on a large grid the largest few and a list from which to add the others."""
+    shown, picker = list(range(len(names))), None
+    if len(names) > MOST_ROWS:
+        shown = sorted(np.argsort(-sizes_mw, kind="stable")[:_LARGEST].tolist())
+        picker = dcc.Dropdown(
+            id={"edit-pick": kind},
+            options=[{"label": name, "value": k} for k, name in enumerate(names) if k not in shown],
+            placeholder=f"The {_LARGEST} largest of {len(names):,} are shown. Find another…",
+        )
+    head = html.Thead(html.Tr([html.Th(text) for text in headers]))
+    return [picker, html.Table([head, html.Tbody(list(map(row, shown)), id={"edit-rows": kind})])]
+
+
+def unit_row(grid: Grid, start: OperatingPoints, unit: int) -> html.Tr:
+    on, output, voltage = (fields_of(grid, field)[unit] for field in ("unit_on", "unit_p_mw", "unit_vm_pu"))
+    label = grid.unit_names[unit] + (" (slack)" if unit == grid.slack else "")
+    return html.Tr(
+        [
+            html.Td(dbc.Switch(id={"switch": on.name}, value=bool(start.unit_on[0, unit]), label=label)),
+            _box(output, disabled=unit == grid.slack),
+            html.Td(f"{grid.units.p_max_mw[unit]:,.0f}", className="sw-note text-end"),
+            _box(voltage),
+        ]
+    )
+
+
+def load_row(grid: Grid, load: int) -> html.Tr:
+    boxes = (_box(fields_of(grid, field)[load]) for field in ("load_p_mw", "load_q_mvar"))
+    return html.Tr([html.Td(f"Bus {grid.buses.number[grid.loads.bus[load]]}"), *boxes])
 
 
 def _units_card(grid: Grid, start: StoredPoint) -> html.Section:
-    columns = zip(*(fields_of(grid, field) for field in ("unit_on", "unit_p_mw", "unit_vm_pu")), strict=True)
-    rows = [
-        html.Tr(
-            [
-                html.Td(
-                    dbc.Switch(
-                        id={"switch": on.name},
-                        value=bool(start.points.unit_on[0, unit]),
-                        label=grid.unit_names[unit] + (" (slack)" if unit == grid.slack else ""),
-                    )
-                ),
-                _box(output, disabled=unit == grid.slack),
-                html.Td(f"{grid.units.p_max_mw[unit]:,.0f}", className="sw-note text-end"),
-                _box(voltage),
-            ]
-        )
-        for unit, (on, output, voltage) in enumerate(columns)
-    ]
+    headers = ["In service", "Output, MW", "Max, MW", "Voltage, pu"]
     return card(
         "Units and wind farms" if grid.units.is_wind.any() else "Units",
-        _table(["In service", "Output, MW", "Max, MW", "Voltage, pu"], rows),
+        *_table("unit", headers, partial(unit_row, grid, start.points), grid.unit_names, grid.units.p_mw),
         html.Div(
             "Type over a grey value to fix it. The other units share the imbalance.", className="sw-note"
         ),
@@ -146,15 +164,15 @@ def _outages_card(grid: Grid, start: OperatingPoints) -> html.Section:
 
 
 def _loads_card(grid: Grid) -> html.Section:
-    buses = grid.buses.number[grid.loads.bus]
-    columns = zip(buses, fields_of(grid, "load_p_mw"), fields_of(grid, "load_q_mvar"), strict=True)
-    rows = [html.Tr([html.Td(f"Bus {bus}"), _box(p), _box(q)]) for bus, p, q in columns]
+    names = [f"Bus {bus}" for bus in grid.buses.number[grid.loads.bus]]
+    picker, table = _table("load", ["", "P, MW", "Q, Mvar"], partial(load_row, grid), names, grid.loads.p_mw)
     return card(
         "Loads",
         html.Div("Load level, % of the starting point", className="sw-label"),
         dcc.Slider(
             id="edit-level", min=30, max=150, step=1, value=100, marks={n: f"{n}%" for n in (50, 100, 150)}
         ),
-        html.Div(_table(["", "P, MW", "Q, Mvar"], rows), className="sw-scroll"),
+        picker,
+        html.Div(table, className="sw-scroll"),
         class_name="sw-form",
     )

@@ -19,6 +19,9 @@ from tsa_engine.simulation.trajectory import Trajectory
 _MOST_SAMPLES = 520
 _AFTER_LOSS_S = 0.3  # beyond this a lost machine's angle dwarfs every other curve
 _MOST_BUSES = 12
+_MOST_NAMED = 9
+_MOST_MACHINES = 24  # of those that separate, and as many of the rest
+_MOST_REPLAYED = 200_000  # values
 
 
 def outcome_banner(run: Trajectory, finding: Mapping[str, Any], horizon_s: float) -> html.Section:
@@ -79,12 +82,16 @@ def swing_figure(run: Trajectory) -> Figure:
             "hovertemplate": f"{name}<br>%{{y}}{unit} at %{{x:.2f}} s<extra></extra>",
         }
 
-    traces = []
-    for unit in sorted(np.isfinite(run.delta_deg[0]).nonzero()[0].tolist(), key=colours.__contains__):
+    traces, machines = [], np.isfinite(run.delta_deg[0]).nonzero()[0].tolist()
+    swing_deg = np.ptp(run.delta_coi_deg[rows], axis=0)
+    widest = sorted(machines, key=lambda unit: -swing_deg[unit])
+    watched, others = ([unit for unit in widest if (unit in colours) == kind] for kind in (True, False))
+    drawn = sorted(others[:_MOST_MACHINES]) + sorted(watched[:_MOST_MACHINES])
+    for unit in drawn:
         name, colour = grid.unit_names[unit], colours.get(unit)
         key = f"{_separating(run)}: out of step" if run.separating else f"{name}: widest swing"
         traces.append(
-            curve(run.delta_coi_deg[:, unit], name, "y", "°", colour, key if unit == min(colours) else "")
+            curve(run.delta_coi_deg[:, unit], name, "y", "°", colour, key if [unit] == watched[:1] else "")
         )
         traces.append(curve(grid.f_hz * run.speed_pu[:, unit], name, "y2", " Hz", colour))
     lowest_pu = np.where(
@@ -103,10 +110,11 @@ def swing_figure(run: Trajectory) -> Figure:
 
     span = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": run.fault_at_s, "x1": run.cleared_at_s}
     voltages = "Voltage, pu" if len(buses) == len(lowest_pu) else f"{len(buses)} lowest<br>voltages, pu"
+    angles = "Rotor angle" if len(drawn) == len(machines) else f"{len(drawn)} widest swings"
     return figure(
         traces,
         xaxis={"title": {"text": "Time, s (the fault is shaded)"}, "anchor": "y3", "range": [0, time_s[-1]]},
-        yaxis=panel("Rotor angle from<br>centre of inertia, °", 0.58, 1),
+        yaxis=panel(f"{angles} from<br>centre of inertia, °", 0.58, 1),
         yaxis2=panel("Speed, Hz", 0.29, 0.54),
         yaxis3=panel(voltages, 0, 0.25),
         shapes=[span | {"fillcolor": NEUTRAL, "opacity": 0.25, "line": {"width": 0}, "layer": "below"}],
@@ -118,7 +126,8 @@ def swing_figure(run: Trajectory) -> Figure:
 
 def replay_frames(run: Trajectory, opened_branch: int | None) -> dict[str, Any]:
     """What `assets/replay.js` plays."""
-    rows = _samples(run)
+    channels = run.vm_pu.shape[1] + 2 * run.pe_mw.shape[1]
+    rows = _samples(run, int(np.clip(_MOST_REPLAYED // channels, 50, _MOST_SAMPLES)))
     return {
         "time_s": run.time_s[rows].round(6).tolist(),
         "angle_deg": run.delta_coi_deg[rows].round(1).tolist(),
@@ -134,12 +143,14 @@ def replay_frames(run: Trajectory, opened_branch: int | None) -> dict[str, Any]:
 
 def _separating(run: Trajectory) -> str:
     labels = [run.grid.unit_labels[unit].replace("_", "/") for unit in run.separating]
-    return shorten_runs(f"{'Units' if len(labels) > 1 else 'Unit'} {', '.join(labels)}") if labels else ""
+    named, more = ", ".join(labels[:_MOST_NAMED]), len(labels) - _MOST_NAMED
+    text = shorten_runs(f"{'Units' if len(labels) > 1 else 'Unit'} {named}") if labels else ""
+    return text + (f" and {more} more" if more > 0 else "")
 
 
-def _samples(run: Trajectory) -> np.ndarray:
+def _samples(run: Trajectory, most: int = _MOST_SAMPLES) -> np.ndarray:
     """Enough rows to draw smoothly, with all of those up to just after the fault clears."""
     end_s = np.inf if run.lost_at_s is None else max(run.lost_at_s, run.cleared_at_s) + _AFTER_LOSS_S
     rows = np.flatnonzero(run.time_s <= end_s)
-    stride = math.ceil(len(rows) / _MOST_SAMPLES)
+    stride = math.ceil(len(rows) / most)
     return rows[(rows % stride == 0) | (run.time_s[rows] < run.cleared_at_s + 0.05) | (rows == rows[-1])]

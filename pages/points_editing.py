@@ -4,11 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from dash import ALL, ClientsideFunction, Input, Output, State, callback, clientside_callback, ctx, no_update
+from dash import (
+    ALL,
+    MATCH,
+    ClientsideFunction,
+    Input,
+    Output,
+    Patch,
+    State,
+    callback,
+    clientside_callback,
+    ctx,
+    no_update,
+)
 
 from components.batches import point_links
 from components.cards import error_state
-from components.point_editor import edit_verdict, fields_of, point_editor, shown_values
+from components.point_editor import edit_verdict, fields_of, load_row, point_editor, shown_values, unit_row
 from pages import engine, fault_links
 from pages.points_routes import notice_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
@@ -41,6 +53,27 @@ def open_editor(chosen: dict[str, str], query: dict[str, str], _clicks: int, edi
     if (start := selection.point).problem:
         return error_state(f"{start.name} cannot be edited", f"{start.problem}\nMend the row in its file.")
     return point_editor(selection.grid, start)
+
+
+@callback(
+    Output({"edit-rows": MATCH}, "children"),
+    Output({"edit-pick": MATCH}, "options"),
+    Input({"edit-pick": MATCH}, "value"),
+    State({"edit-pick": MATCH}, "options"),
+    State("edit-start", "data"),
+    State(SELECTION, "data"),
+    prevent_initial_call=True,
+)
+def add_row(element: int | None, options: list[dict[str, Any]], start_id: str, chosen: dict[str, str]) -> Any:
+    others = [option for option in options if option["value"] != element]
+    if element is None or len(others) == len(options):
+        return no_update
+    start, rows = Selection(chosen["grid_name"], start_id), Patch()
+    is_unit = ctx.triggered_id["edit-pick"] == "unit"
+    rows.append(
+        unit_row(start.grid, start.point.points, element) if is_unit else load_row(start.grid, element)
+    )
+    return rows, others
 
 
 @callback(

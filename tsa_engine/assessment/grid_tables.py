@@ -33,9 +33,9 @@ def contingency_table(contingencies: Sequence[Contingency]) -> pd.DataFrame:
 
 
 def model_values(grid: Grid) -> pd.DataFrame:
-    """Every value of the dynamic data as it is simulated, under the model's name for it."""
+    """Every value of the dynamic data as it is simulated, under the model's name for it. As text."""
     rows = [
-        (record.bus, record.unit_id, record.model, name, value)
+        (record.bus, record.unit_id, record.model, name, value if isinstance(value, str) else f"{value:.10g}")
         for record in grid.dynamics
         for name, value in zip(MODELS[record.model].fields, record.values, strict=False)
     ]

@@ -51,14 +51,14 @@ def _estimate(grid: Grid, stability_map: StabilityMap, points: OperatingPoints) 
     values = np.nan_to_num(measure_sections(grid, points, flow).to_numpy(np.float32))
     classifier, key_values = stability_map.classifier, values[:, stability_map.key]
     out_of_range = stability_map.guard.cells_outside(values[:, stability_map.watched])
-    intact = has_no_outage(points)
+    intact = has_no_outage(grid, points)
     mapped = flow.solved & intact & ~out_of_range.any(axis=1) & classifier.covers(key_values)
 
     message, features = flow.message.copy(), section_features(grid)
     low, high = stability_map.values.min(axis=0), stability_map.values.max(axis=0)
     for row in (flow.solved & ~mapped).nonzero()[0]:
         if not intact[row]:
-            message[row] = f"The map has no outages, and this point has {_outages(grid, points[row])} out."
+            message[row] = f"The map has no outages, and this point has {_outages(grid, points[row])}."
         elif out_of_range[row].any():
             column = stability_map.watched[out_of_range[row].argmax()]
             feature = features[column]
@@ -87,8 +87,11 @@ def _estimate(grid: Grid, stability_map: StabilityMap, points: OperatingPoints) 
 
 def _outages(grid: Grid, point: OperatingPoints) -> str:
     kinds = np.where(grid.branches.is_line, "line", "transformer")
-    names = [f"{kinds[branch]} {grid.branch_labels[branch]}" for branch in (~point.branch_on[0]).nonzero()[0]]
-    return " and ".join(names + [grid.unit_names[unit] for unit in (~point.unit_on[0]).nonzero()[0]])
+    names = np.array([*map(" ".join, zip(kinds, grid.branch_labels, strict=True)), *grid.unit_names])
+    on = np.concatenate([point.branch_on[0], point.unit_on[0]])
+    usually = np.concatenate([grid.branches.in_service, grid.units.in_service])
+    changes = ((names[usually & ~on], "out"), (names[on & ~usually], "switched in"))
+    return ", and ".join(f"{' and '.join(changed)} {state}" for changed, state in changes if len(changed))
 
 
 def name_of(feature: Feature) -> str:

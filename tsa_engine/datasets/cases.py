@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from tsa_engine.errors import InputError
 from tsa_engine.grid.admittance import largest_island
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.grid.network import Grid
@@ -38,7 +39,10 @@ def random_cases(
 ) -> Cases:
     """Up to `FAULTS_A_POINT` on each point, anywhere on any line, lasting any time in the range."""
     count = FAULTS_A_POINT * len(points)
-    branch = rng.choice(study.grid.branches.is_line.nonzero()[0], count)
+    lines = (study.grid.branches.is_line & study.grid.branches.in_service).nonzero()[0]
+    if not len(lines):
+        raise InputError(f"{study.grid.name} has no line in service, so there is no fault to learn from.")
+    branch = rng.choice(lines, count)
     point = np.arange(count) // FAULTS_A_POINT
     return _possible(study, points, point, branch, rng.random(count), rng.uniform(*clearing_s, count))
 

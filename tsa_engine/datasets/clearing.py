@@ -9,6 +9,7 @@ import numpy as np
 from tsa_engine.datasets import section
 from tsa_engine.datasets.base import POINTS_A_BLOCK, Datasets, Progress, block_points, quiet
 from tsa_engine.errors import InputError
+from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import beyond_capacity, solve_power_flow
 from tsa_engine.simulation.cct import CctSearch
@@ -33,8 +34,10 @@ def cct_from_margin(study: Study, margin_s: np.ndarray | float) -> np.ndarray:
     return np.round(np.add(margin_s, clearing_s(study)), 6)
 
 
-def has_no_outage(points: OperatingPoints) -> np.ndarray:
-    return np.all(np.hstack([points.unit_on, points.branch_on]), axis=1)
+def has_no_outage(grid: Grid, points: OperatingPoints) -> np.ndarray:
+    """Just what is in service in the base case is in service."""
+    alike = [points.unit_on == grid.units.in_service, points.branch_on == grid.branches.in_service]
+    return np.hstack(alike).all(axis=1)
 
 
 def simulated_cct_s(study: Study, points: OperatingPoints) -> np.ndarray:
@@ -76,7 +79,7 @@ def clearing_samples(
             break
         progress(min(have, least), least, "Finding critical clearing times")
         points = block_points(study.grid, seed, block)
-        rows = has_no_outage(points).nonzero()[0][:wanted]
+        rows = has_no_outage(study.grid, points).nonzero()[0][:wanted]
         if stored:
             sections = datasets.block(section.FEATURES, seed, block).set_index("operating_point")
             margin_s = sections["case_margin_s"].reindex(rows + block * POINTS_A_BLOCK).to_numpy()

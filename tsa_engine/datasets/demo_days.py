@@ -74,10 +74,11 @@ def _load_scale(days: np.ndarray, count: int) -> np.ndarray:
 
 def _plan_maintenance(grid: Grid, points: OperatingPoints, days: np.ndarray) -> None:
     """Lines go out for a working day, and now and then a unit for a weekend."""
-    lines = grid.branches.is_line.nonzero()[0]
-    without_each = np.arange(len(grid.branches.is_line)) != lines[:, None]
-    lines = lines[largest_island(grid, without_each).all(axis=1)]
-    units = np.delete(np.arange(len(grid.units.bus)), grid.slack)
+    closed = grid.branches.in_service
+    lines = (grid.branches.is_line & closed).nonzero()[0]
+    without_each = closed & (np.arange(len(closed)) != lines[:, None])
+    lines = lines[(largest_island(grid, without_each) == largest_island(grid, closed[None])).all(axis=1)]
+    units = np.setdiff1d(grid.units.in_service.nonzero()[0], grid.slack)
     for week in range(int(days[0] + _WEDNESDAY) // 7, int(days[-1] + _WEDNESDAY) // 7 + 1):
         rng, hours = np.random.default_rng([9, week]), 24 * (days + _WEDNESDAY - 7 * week)
         for weekday in range(5):

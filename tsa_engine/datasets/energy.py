@@ -156,7 +156,9 @@ class Energy:
             of_groups = (weights * quantity).sum(axis=1) / np.maximum(own[len(on) :], 1e-3)
             return np.concatenate([quantity, of_groups]) / (1 - share)
 
-        pull_mw = grid.base_mva * self._network.pull_pu(emf_pu, members, share, ~branch_on, ~on)
+        lines_out = ~branch_on & grid.branches.in_service[:, None]
+        units_out = ~on & grid.units.in_service[machines, None]
+        pull_mw = grid.base_mva * self._network.pull_pu(emf_pu, members, share, lines_out, units_out)
         apart = {
             "angle_deg": against_rest(angle),
             "speed_hz": against_rest(speed),
@@ -196,7 +198,7 @@ class Energy:
             "pre_wind_mw": pre_wind_mw.sum(axis=0),
             "machines_shortfall_mw": (pre_mw - pe_mw).sum(axis=0),
             "wind_shortfall_mw": shortfall_mw.sum(axis=0),
-            "lines_out": (~branch_on).sum(axis=0),
+            "lines_out": lines_out.sum(axis=0),
         }
         ahead = np.where(on, heading, -np.inf)
         leader = ahead.argmax(axis=0)
@@ -244,9 +246,10 @@ class _ReducedNetwork:
 
     def __init__(self, grid: Grid, machines: np.ndarray, x_pu: np.ndarray) -> None:
         matrix, branches, size = admittance_of(grid), grid.branches, len(grid.buses.number)
-        buses, y_pu = grid.units.bus[machines], 1 / (1j * x_pu)
+        buses, y_pu = grid.units.bus[machines], grid.units.in_service[machines] / (1j * x_pu)
         full = np.zeros((size, size), complex)
-        full[matrix.row, matrix.column] = matrix.values_pu(np.ones((1, len(branches.z_pu))))[0]
+        full[matrix.row, matrix.column] = matrix.values_pu(branches.in_service[None])[0]
+        full[np.diag_indices(size)] += full.diagonal() == 0  # a bus that nothing is joined to
         full[grid.loads.bus, grid.loads.bus] += (grid.loads.p_mw - 1j * grid.loads.q_mvar) / grid.base_mva
         np.add.at(full, (buses, buses), y_pu)
         z_pu, nodes = np.linalg.inv(full), np.eye(size)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tsa_engine.compiled import parallel_map
 from tsa_engine.datasets.base import Feature, FeatureSet
+from tsa_engine.errors import InputError
 from tsa_engine.formats.scenario_columns import LOAD_SCALE, Quantity, quantities
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
@@ -92,6 +93,8 @@ def label_sections(study: Study, points: OperatingPoints, _rng: object = None) -
     flow = solve_power_flow(study.grid, points)
     starts = study.system.start(points, flow)
     usable = (flow.solved & ~starts.beyond_limit.any(axis=1)).nonzero()[0]
+    if not len(usable):
+        raise InputError(f"No sampled point of {study.grid.name} starts with its controllers within limits.")
     chunks = np.array_split(usable, -(-len(usable) // points_a_chunk(study)))
     outcomes = pd.concat(
         parallel_map(lambda chunk: _outcomes(study, starts[chunk]), chunks), ignore_index=True

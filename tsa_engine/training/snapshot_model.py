@@ -102,7 +102,8 @@ class SnapshotModel:
         doubt = np.where(verdict == "uncertain", "probability", "").astype("U12")
         odd = disagreement(grid, self.imputer, table) > self.most_disagreement
         doubt[odd & (verdict == "stable")] = "disagreement"
-        lines_out = (1 - values[channels_of(grid).rows["branch_on"]].round()).sum(axis=0)  # NaN if unknown
+        closed = values[channels_of(grid).rows["branch_on"]][grid.branches.in_service].round()
+        lines_out = (1 - closed).sum(axis=0)  # NaN if unknown
         doubt[(lines_out < 1) | (lines_out > 3)] = "topology"
         doubt[self.guard.outside(values.T)] = "range"
         doubt[split] = "islanding"

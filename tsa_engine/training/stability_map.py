@@ -232,7 +232,7 @@ def extend_map(
     Points whose `known_cct_s` is NaN, or not given, are simulated.
     """
     mapped, values = old.study_of(study), measure(study.grid, points)
-    intact = has_no_outage(points)
+    intact = has_no_outage(study.grid, points)
     seen = {row.tobytes() for row in old.values[:, old.watched]}
     fresh = np.zeros(len(points), bool)
     for row, watched in zip(intact.nonzero()[0], values[intact][:, old.watched], strict=True):

@@ -14,6 +14,7 @@ from tsa_engine.datasets import section
 from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED, Progress, quiet
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenario_columns import quantities
+from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import solve_power_flow
 from tsa_engine.grid.sampling import sample_points
 from tsa_engine.learning.familiarity import Familiarity
@@ -149,7 +150,7 @@ def train(request: Request) -> Trained:
     # One outage has too few points to show where its voltages give way, so the simulator keeps such outages.
     seen = pd.concat([taught, held_out])
     low = section.section_inputs(study.grid, seen[voltage_trouble(study, seen)])
-    barred = low[(low[:, switch] == 0).any(axis=1)]
+    barred = low[(low[:, switch] != _base_section(study).to_numpy()[switch]).any(axis=1)]
     # Disputed points are not typical ones, so only the sampled ones say what is familiar.
     familiarity = Familiarity.fit(
         section.section_inputs(study.grid, sampled), switch, is_setting & ~switch, barred
@@ -162,6 +163,11 @@ def train(request: Request) -> Trained:
     return Trained(screen, list(unlabelled.columns), data, examine(study, screen, test))
 
 
+def _base_section(study: Study) -> pd.Series:
+    base = OperatingPoints.base(study.grid)
+    return section.measure_sections(study.grid, base, solve_power_flow(study.grid, base)).iloc[0]
+
+
 def examine(study: Study, screen: Screen, test: pd.DataFrame) -> dict[str, Any]:
     """Scores on labelled sections that played no part in training."""
     from tsa_engine.training.screen import VERDICTS
@@ -170,7 +176,11 @@ def examine(study: Study, screen: Screen, test: pd.DataFrame) -> dict[str, Any]:
     said, true = np.array(VERDICTS)[reading.verdict], test.case_verdict.to_numpy()
     cct_s = reading.margin_s + study.faults.clearing_s[reading.worst]
     error_ms = 1000 * abs(cct_s - test.case_cct_s.to_numpy())
-    outage = (test.filter(like="_in_service") == 0).any(axis=1).to_numpy()
+    outage = (
+        (test.filter(like="_in_service") != _base_section(study).filter(like="_in_service"))
+        .any(axis=1)
+        .to_numpy()
+    )
     scores = score(reading.p_unstable, true == "insecure", reading.label)
     screening = {
         "cct_error_ms": float(error_ms.mean()),

@@ -27,6 +27,8 @@ def build_demo(history: History, days: int) -> None:
     if history.demo_is_removed() or demo_reaches(history, days):
         return
     times, points = demo_days(history.grid, 0, days)
+    if not len(times):
+        raise InputError(f"No simulated day of {history.grid.name} solves within its limits.")
     history.add("demo", times, points, [f"Simulated {time_text(time)}" for time in times])
 
 
@@ -80,8 +82,11 @@ def _episode_tickets(grid: Grid, results: pd.DataFrame, points: OperatingPoints)
 
 
 def _state_text(grid: Grid, point: OperatingPoints) -> str:
-    out = [f"line {grid.branch_labels[branch]}" for branch in np.flatnonzero(~point.branch_on)]
-    out += [grid.unit_names[unit].lower() for unit in np.flatnonzero(~point.unit_on)]
+    base = OperatingPoints.base(grid)
+    out = [
+        f"line {grid.branch_labels[branch]}" for branch in np.flatnonzero(base.branch_on & ~point.branch_on)
+    ]
+    out += [grid.unit_names[unit].lower() for unit in np.flatnonzero(base.unit_on & ~point.unit_on)]
     maintenance = f", with {' and '.join(out)} out for maintenance" if out else ""
     return f"Load {point.load_p_mw.sum():,.0f} MW{maintenance}."
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
@@ -136,7 +137,8 @@ def prepare(
         return next((step for step in steps if step.name == name), None)
 
     if deadline is None:  # stored first, so that it can be searched early, and simulated last
-        build_demo(history, DAYS[size])
+        with suppress(InputError):  # its turn below gives the reason
+            build_demo(history, DAYS[size])
     for name in names:
         progress(names.index(name) * _STEPS, len(names) * _STEPS, f"{title_of(name)}: Planning")
         try:
