@@ -79,7 +79,7 @@ def contingency_rows(study: Study) -> list[dict[str, Any]]:
     buses, at = study.grid.buses, study.faults.bus
     places = zip(buses.name[at].tolist(), buses.area[at].tolist(), buses.base_kv[at].tolist(), strict=True)
     return [
-        {"row": row, "name": name, "area": area, "kv": kv or None} | cells_of(fault)
+        {"row": row, "key": str(row), "name": name, "area": area, "kv": kv or None} | cells_of(fault)
         for row, (fault, (name, area, kv)) in enumerate(zip(study.contingencies, places, strict=True))
     ]
 
@@ -172,7 +172,7 @@ def _table() -> dag.AgGrid:
 
     return dag.AgGrid(
         id="list-table",
-        getRowId="String(params.data.row)",
+        getRowId="params.data.key",
         columnDefs=[
             column("bus", "Fault at bus", True),
             column("line", "Line opened", True, False),

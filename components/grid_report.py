@@ -16,6 +16,7 @@ from components.charts import ACCENT, NEUTRAL, figure, graph
 from components.training import plain_table
 from components.uploads import drop_button
 from tsa_engine.errors import Approximation
+from tsa_engine.grid.builtin import BUILT_IN
 from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.grids import NAME_LENGTH, ImportRecord
 
@@ -23,11 +24,11 @@ from tsa_engine.workspace.grids import NAME_LENGTH, ImportRecord
 def grid_links(titles: Mapping[str, str], chosen: str, href: Callable[[str], str]) -> list[dcc.Link]:
     return [
         dcc.Link(
-            [html.Strong(title), html.Small("Imported" if title == name else f"Built in: {name}")],
+            [html.Strong(title), html.Small(f"Built in: {name}" if name in BUILT_IN else "Imported")],
             href=href(name),
             className="active" if name == chosen else "",
         )
-        for name, title in titles.items()
+        for name, title in sorted(titles.items(), key=lambda item: item[0] in BUILT_IN)
     ]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import dash
 import flask
-from dash import ALL, Input, Output, State, callback, ctx, html, no_update, set_props
+from dash import ALL, Input, Output, State, callback, ctx, html, no_update
 
 from components.cards import icon
 from components.grid_report import approximations_offer
@@ -39,12 +39,6 @@ def take_grid_file() -> dict[str, str]:
 
 def staged_file(reply: dict[str, str]) -> GridFile:
     return GridFile(reply["name"], engine.workspace().grids.staged(reply["key"]))
-
-
-def offer_grids() -> None:
-    """From inside a callback, bring the top bar's choice of grids up to date."""
-    options = [{"label": title, "value": name} for name, title in engine.grid_titles().items()]
-    set_props("grid-choice", {"options": options})
 
 
 @callback(
@@ -115,6 +109,5 @@ def import_grid(
         return approximations_offer(needed.approximations, network["name"])
     except InputError as error:
         return message(f"Nothing was imported. {error}")
-    offer_grids()
     go_to(Selection(study.grid.name).href("/grids", imported=uuid.uuid4().hex[:6] if replacing else None))
     return None

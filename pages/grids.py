@@ -14,7 +14,7 @@ from components.diagram import diagram
 from components.grid_report import grid_links, grid_summary, import_form, values_table
 from pages import engine, grid_preparation
 from pages.fault_links import fault_href
-from pages.grid_import import UPLOAD_URL, offer_grids
+from pages.grid_import import UPLOAD_URL
 from pages.selection import QUERY, SELECTION, Selection, go_to
 from tsa_engine.assessment.grid_tables import model_values
 from tsa_engine.grid.points import OperatingPoints
@@ -74,7 +74,6 @@ def show_tab(selected: dict[str, str], query: dict[str, str]) -> tuple[Any, ...]
         body = contingency_editor(study, UPLOAD_URL)
     else:
         body = grid_preparation.panel(study)
-    offer_grids()
     return (
         grid_links(
             engine.grid_titles(), selection.grid_name, lambda name: Selection(name).href(PATH, tab=tab)
@@ -90,12 +89,15 @@ def show_tab(selected: dict[str, str], query: dict[str, str]) -> tuple[Any, ...]
 def _report(selection: Selection) -> list[Any]:
     name = selection.grid_name
     record = engine.workspace().grids.record(name)
-    delete = record and dcc.ConfirmDialogProvider(
-        html.Button("Delete", className="btn btn-secondary py-0"),
+    warning = dcc.ConfirmDialog(
         id="grid-delete",
         message=f"Delete {name}, with its files, contingency list and settings?\n"
         "Its operating points and history are kept, and return if you import it again under this name.",
     )
+    delete = record and [
+        html.Button("Delete", id="grid-ask-delete", className="btn btn-secondary py-0"),
+        warning,
+    ]
     summary = card(
         selection.grid.title, *grid_summary(selection.study, record), actions=delete, class_name="sw-report"
     )
@@ -120,6 +122,11 @@ def download_original(clicks: list[int | None], selected: dict[str, str]) -> Any
         return no_update
     file = engine.workspace().grids.original(selected["grid_name"], ctx.triggered_id["grid-original"])
     return dcc.send_bytes(file.content, file.name)
+
+
+@callback(Output("grid-delete", "displayed"), Input("grid-ask-delete", "n_clicks"), prevent_initial_call=True)
+def ask_to_delete(clicks: int | None) -> bool:
+    return bool(clicks)
 
 
 @callback(Input("grid-delete", "submit_n_clicks"), State(SELECTION, "data"), prevent_initial_call=True)
