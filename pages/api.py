@@ -6,6 +6,7 @@ import json
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC
@@ -51,7 +52,7 @@ class _Allowance:
             return allowed
 
 
-_writes = _Allowance()
+_writes: defaultdict[str, _Allowance] = defaultdict(_Allowance)  # by grid
 
 
 def sections_address(grid_name: str) -> str:
@@ -98,7 +99,7 @@ def grids() -> dict[str, Any]:
 
 @routes.post(f"{_GRID}/sections")
 def post_sections(grid_name: str) -> tuple[dict[str, Any], int]:
-    if not _writes.take():
+    if not _writes[grid_name if grid_name in engine.grid_titles() else ""].take():
         raise TooManyRequests(
             f"The limit is {WRITES_A_SECOND} requests a second. Post several sections in one."
         )
