@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tsa_engine.assessment.descent import descend, moved_mw
+from tsa_engine.assessment.descent import Search, moved_mw
 from tsa_engine.assessment.redispatch import Redispatch
 from tsa_engine.assessment.verdicts import assess, unassessed
 from tsa_engine.formats.scenarios import Scenarios, scenario_frame
@@ -45,7 +45,7 @@ def advise(study: Study, point: OperatingPoints, locked: Collection[int] = ()) -
         return Advice(point, unchanged, before, before, text)
 
     problem = Redispatch(study, point, locked)
-    steps = [step for step in descend(problem) if step[0].any()] if problem.free.sum() > 1 else []
+    steps = [step for step in Search(problem).steps() if step[0].any()] if problem.free.sum() > 1 else []
     # The search saw each contingency at one clearing time; the verdict looks further, and has the last word.
     best, after = unchanged, before
     for change_mw, met in sorted(steps, key=lambda step: (not step[1], moved_mw(step[0]))):

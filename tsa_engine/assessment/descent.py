@@ -2,71 +2,118 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from tsa_engine.assessment.linear_step import STABILITY_PRICE, cheapest, linearise
 from tsa_engine.assessment.redispatch import Redispatch
 
 _MOST_ROUNDS = 16
-_FIRST_REACH_MW, _LEAST_REACH_MW = 160.0, 3.0
-_NUDGE_MW, _STEADY_NUDGE_MW = 30.0, 1.0  # CCTs come in whole milliseconds, so their nudge is large
+_FIRST_REACHES_MW, _LEAST_REACH_MW = (160.0, 50.0, 400.0), 3.0
+_NUDGE_MW = 30.0  # CCTs come in whole milliseconds, so their nudge is large
 _NEW_A_ROUND = 3  # contingencies that join the watched ones
-_STEADY_PASSES = 3
-# What a shortfall that one MW would mend costs, against one MW moved.
-_STABILITY_PRICE, _STEADY_PRICE = 50.0, 5000.0
-_UNIT_PRICE = 1.5  # of moving a unit at all: each one is a telephone call
 
 
-class Linear(NamedTuple):
-    """Rooms near a change: `room + slope @ (change - at_mw)`."""
+class Shortfall(NamedTuple):
+    """One entry a contingency: negative where it falls short."""
 
-    room: np.ndarray
-    slope: np.ndarray  # (room, unit)
-    at_mw: np.ndarray
-    price: float
+    angle: np.ndarray
+    late: np.ndarray
+
+    @property
+    def met(self) -> bool:
+        return bool((self.angle >= 0).all() and (self.late >= 0).all())
 
 
-def descend(problem: Redispatch) -> Iterator[tuple[np.ndarray, bool]]:
-    """Changes in whole MW that respect the steady limits, each with whether it met every contingency.
+class Search:
+    """Descents from no change, which share what they learn of the contingencies that matter."""
 
-    Each round simulates the whole list, adds the contingencies that fall short to those being watched,
-    measures how each unit moves them, and steps to the cheapest change that they would allow.
-    """
-    every = np.arange(len(problem.study.faults))
-    angle = late = every[:0]
-    change_mw, step_mw = np.zeros((2, len(problem.p_mw)))
-    reach_mw, best_mw, tried, push = _FIRST_REACH_MW, np.inf, set(), 0.0
-    for _ in range(_MOST_ROUNDS):
-        lost_at_s = problem.lost_at_s(change_mw[None], every)[0]
-        late_room = problem.late_room(change_mw[None], every)[0]
-        met = bool(np.isinf(lost_at_s).all() and (late_room >= 0).all())
-        if (problem.steady_room(change_mw[None]) >= 0).all():
-            yield change_mw, met
-            best_mw = min(best_mw, moved_mw(change_mw)) if met else best_mw
-        angle = _join(angle, np.where(np.isinf(lost_at_s), 0.0, -1 / lost_at_s))
-        late = _join(late, np.where(np.isinf(lost_at_s), late_room, 0.0))
-        tried.add(change_mw.tobytes())
+    def __init__(self, problem: Redispatch) -> None:
+        self.problem = problem
+        self._every = np.arange(len(problem.study.faults))
+        self._suspects = self._every[:0]  # those that have ever fallen short
+        self._at_rest = self._check(np.zeros(len(problem.p_mw)), self._every)
+        problem.keep_best_levers(self._suspects)
 
-        nudge_mw = np.clip(reach_mw / 2, _NUDGE_MW / 2, _NUDGE_MW)
-        stability = [
-            _linearise(problem, partial(room_of, which=which), change_mw, nudge_mw, _STABILITY_PRICE)
-            for room_of, which in ((problem.angle_room, angle), (problem.late_room, late))
-            if len(which)
-        ]
-        # Until something is secure, aim ever further past the limits: steps that only creep up never arrive.
-        push = 0.0 if best_mw < np.inf else push + 0.5
-        target_mw = _cheapest(problem, stability, change_mw, reach_mw, 0.5 + push)
-        if target_mw is None or (met and moved_mw(target_mw) > 0.985 * best_mw):
-            return
-        if (target_mw - change_mw) @ step_mw < 0 or target_mw.tobytes() in tried:
-            reach_mw = min(reach_mw, abs(target_mw - change_mw).max()) / 2
-            if reach_mw < _LEAST_REACH_MW and (best_mw < np.inf or target_mw.tobytes() in tried):
+    def steps(self) -> Iterator[tuple[np.ndarray, bool]]:
+        """Changes in whole MW that respect the steady limits, each with whether it met every contingency.
+
+        Late swings make the problem far from convex, so it is descended with several lengths of first step.
+        """
+        for reach_mw in _FIRST_REACHES_MW:
+            best = None
+            for change_mw, met in self._descend(reach_mw):
+                yield change_mw, met
+                best = change_mw if met and (best is None or moved_mw(change_mw) < moved_mw(best)) else best
+            if best is not None:
+                yield self._trim(best), True
+
+    def _check(self, change_mw: np.ndarray, which: np.ndarray) -> Shortfall:
+        angle, late = np.zeros((2, len(self._every)))
+        if len(which):
+            lost_at_s = self.problem.lost_at_s(change_mw[None], which)[0]
+            angle[which], holding = -1 / lost_at_s, which[np.isinf(lost_at_s)]
+            if len(holding):
+                late[holding] = self.problem.late_room(change_mw[None], holding)[0]
+        self._suspects = np.union1d(self._suspects, np.flatnonzero((angle < 0) | (late < 0)))
+        return Shortfall(angle, late)
+
+    def _check_all(self, change_mw: np.ndarray) -> Shortfall:
+        """The rest of the list is only worth simulating once the suspects are met."""
+        short = self._check(change_mw, self._suspects)
+        return self._check(change_mw, np.setdiff1d(self._every, self._suspects)) if short.met else short
+
+    def _descend(self, reach_mw: float) -> Iterator[tuple[np.ndarray, bool]]:
+        """Each round adds the contingencies that fall short to those being watched, measures how each unit
+        moves them, and steps to the cheapest change that they would allow.
+        """
+        problem, short = self.problem, self._at_rest
+        angle = late = self._every[:0]
+        change_mw, step_mw = np.zeros((2, len(problem.p_mw)))
+        best_mw, tried, push = np.inf, set(), 0.0
+        for _ in range(_MOST_ROUNDS):
+            if (problem.steady_room(change_mw[None]) >= 0).all():
+                yield change_mw, short.met
+                best_mw = min(best_mw, moved_mw(change_mw)) if short.met else best_mw
+            angle, late = _join(angle, short.angle), _join(late, short.late)
+            tried.add(change_mw.tobytes())
+
+            nudge_mw = np.clip(reach_mw / 2, _NUDGE_MW / 2, _NUDGE_MW)
+            stability = [
+                linearise(problem, partial(room_of, which=which), change_mw, nudge_mw, STABILITY_PRICE)
+                for room_of, which in ((problem.angle_room, angle), (problem.late_room, late))
+                if len(which)
+            ]
+            # Until something is secure, aim ever further past the limits: steps that creep up never arrive.
+            push = 0.0 if best_mw < np.inf else push + 0.5
+            target_mw = cheapest(problem, stability, change_mw, reach_mw, 0.5 + push)
+            if target_mw is None or (short.met and moved_mw(target_mw) > 0.985 * best_mw):
                 return
-            reach_mw = max(reach_mw, 2 * _LEAST_REACH_MW)
-        change_mw, step_mw = target_mw, target_mw - change_mw
+            if (target_mw - change_mw) @ step_mw < 0 or target_mw.tobytes() in tried:
+                reach_mw = min(reach_mw, abs(target_mw - change_mw).max()) / 2
+                if reach_mw < _LEAST_REACH_MW and (best_mw < np.inf or target_mw.tobytes() in tried):
+                    return
+                reach_mw = max(reach_mw, 2 * _LEAST_REACH_MW)
+            change_mw, step_mw = target_mw, target_mw - change_mw
+            short = self._check_all(change_mw)
+
+    def _trim(self, change_mw: np.ndarray) -> np.ndarray:
+        """Take back what the linear steps overshot: the same MW from one raised and one lowered unit."""
+        problem, trimmed_mw, eye = self.problem, change_mw, np.eye(len(change_mw))
+        size_mw = 2.0 ** np.floor(np.log2(max(moved_mw(change_mw) / 16, 1)))
+        while size_mw >= 1 and len(self._suspects):
+            raised, lowered = np.nonzero(np.outer(trimmed_mw >= size_mw, trimmed_mw <= -size_mw))
+            trials_mw = problem.meeting(trimmed_mw + size_mw * (eye[lowered] - eye[raised]), self._suspects)
+            if len(trials_mw):
+                trimmed_mw = trials_mw[np.count_nonzero(trials_mw, axis=1).argmin()]
+            else:
+                size_mw /= 2
+        if trimmed_mw is change_mw or self._check(trimmed_mw, np.setdiff1d(self._every, self._suspects)).met:
+            return trimmed_mw
+        return self._trim(change_mw)  # with the new suspects
 
 
 def moved_mw(change_mw: np.ndarray) -> float:
@@ -77,84 +124,3 @@ def moved_mw(change_mw: np.ndarray) -> float:
 def _join(watched: np.ndarray, room: np.ndarray) -> np.ndarray:
     short = [k for k in np.argsort(room) if room[k] < 0 and k not in watched]
     return np.append(watched, short[:_NEW_A_ROUND]).astype(int)
-
-
-def _linearise(
-    problem: Redispatch,
-    room_of: Callable[[np.ndarray], np.ndarray],
-    at_mw: np.ndarray,
-    nudge_mw: float,
-    price: float,
-) -> Linear:
-    """Nudge each free unit against the slack, whose own slope is then zero."""
-    units = np.flatnonzero(problem.free & (np.arange(len(at_mw)) != problem.slack))
-    nudges_mw = np.where(problem.p_mw[units] + at_mw[units] > nudge_mw, -nudge_mw, nudge_mw)
-    changes_mw = np.tile(at_mw, (len(units) + 1, 1))
-    changes_mw[np.arange(1, len(units) + 1), units] += nudges_mw
-    room = room_of(changes_mw)
-    slope = np.zeros((room.shape[1], len(at_mw)))
-    slope[:, units] = np.nan_to_num((room[1:] - room[0]).T / nudges_mw)
-    return Linear(room[0], slope, at_mw, price)
-
-
-def _cheapest(
-    problem: Redispatch, stability: list[Linear], from_mw: np.ndarray, reach_mw: float, beyond_mw: float
-) -> np.ndarray | None:
-    """The steady limits cost little to measure, so they are linearised again at each answer."""
-    low_mw = np.ceil(np.maximum(problem.low_mw, from_mw - reach_mw))
-    high_mw = np.floor(np.minimum(problem.high_mw, from_mw + reach_mw))
-    change_mw = from_mw
-    for done in range(2 * _STEADY_PASSES):
-        steady = _linearise(problem, problem.steady_room, change_mw, _STEADY_NUDGE_MW, _STEADY_PRICE)
-        if np.isnan(steady.room).any():
-            return None
-        if done >= _STEADY_PASSES and (steady.room >= 0).all():
-            break
-        limits = [(steady, 0.02 * done), *((linear, beyond_mw) for linear in stability)]
-        answer_mw = _solve(limits, low_mw, high_mw, whole=done >= _STEADY_PASSES - 1)
-        if answer_mw is None:
-            return None
-        change_mw = answer_mw
-    return change_mw
-
-
-def _solve(
-    limits: list[tuple[Linear, float]], low_mw: np.ndarray, high_mw: np.ndarray, whole: bool
-) -> np.ndarray | None:
-    """The unknowns: each unit's MW up, its MW down, whether it moves; then each limit's shortfall."""
-    from scipy.optimize import Bounds, LinearConstraint, milp
-
-    slopes, floors, prices = [], [], []
-    for linear, beyond_mw in limits:
-        size = np.ptp(linear.slope, axis=1)  # the most that moving one MW can do
-        at_zero = linear.room - linear.slope @ linear.at_mw
-        least = at_zero + np.minimum(linear.slope * low_mw, linear.slope * high_mw).sum(axis=1)
-        binds = (size > 1e-6) & (least < beyond_mw * size)
-        slopes.append(linear.slope[binds] / size[binds, None])
-        floors.append(beyond_mw - at_zero[binds] / size[binds])
-        prices.append(np.full(binds.sum(), linear.price))
-    slope, price, units = np.vstack(slopes), np.concatenate(prices), len(low_mw)
-    eye, sizes = np.eye(units), [units, units, units, len(price)]
-    span_mw = np.maximum(abs(low_mw), abs(high_mw))
-    result = milp(
-        np.concatenate([np.repeat([0.5, 0.5, _UNIT_PRICE * whole], units), price]),
-        integrality=np.repeat([whole, whole, whole, False], sizes),
-        bounds=Bounds(
-            np.concatenate([np.maximum(low_mw, 0), np.maximum(-high_mw, 0), np.zeros(units + len(price))]),
-            np.concatenate(
-                [np.maximum(high_mw, 0), np.maximum(-low_mw, 0), np.repeat([1, np.inf], sizes[2:])]
-            ),
-        ),
-        constraints=[
-            LinearConstraint(
-                np.hstack([slope, -slope, 0 * slope, np.eye(len(price))]), np.concatenate(floors)
-            ),
-            LinearConstraint(np.repeat([1.0, -1.0, 0.0, 0.0], sizes), 0, 0),
-            LinearConstraint(np.hstack([eye, eye, -eye * span_mw, 0 * slope.T]), ub=0),
-        ],
-        options={"mip_rel_gap": 0.01, "node_limit": 200},
-    )
-    if result.x is None:
-        return None
-    change_mw = result.x[:units] - result.x[units : 2 * units]
-    return change_mw.round() + 0.0 if whole else change_mw

@@ -15,6 +15,7 @@ from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import loading_percent, solve_power_flow
 from tsa_engine.simulation.aftermath import FOLLOW_TO_S, LOW_VOLTAGE_PU, Aftermath
 from tsa_engine.simulation.cct import LIMIT_MS, CctSearch, to_ms
+from tsa_engine.simulation.runs import Simulation
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.system import Starts
 
@@ -24,6 +25,8 @@ SPARE_GROWTH = 0.04
 SPARE_VOLTAGE_PU = 0.005
 # Smaller changes than these do not count as making a violation worse.
 _SAME_PERCENT, _SAME_PU, _SAME_MW = 0.01, 2e-5, 0.05
+MOST_LEVERS = 24  # units that one piece of advice may move
+_FIRST_SWING_S = 1.0
 _LOCKED_SLACK_MW = 1.0  # a locked slack still has to follow the losses by this much
 
 
@@ -49,6 +52,36 @@ class Redispatch:
 
     def points(self, change_mw: np.ndarray) -> OperatingPoints:
         return replace(self.point[np.zeros(len(change_mw), int)], unit_p_mw=self.p_mw + change_mw)
+
+    def keep_best_levers(self, which: np.ndarray) -> None:
+        """Of many free units, keep those that these faults throw hardest, and calm ones with room to rise."""
+        if self.free.sum() <= MOST_LEVERS or not len(which):
+            return
+        throw = np.where(self.free, self.throw(which), np.nan)
+        kept = np.argsort(-np.where(self.low_mw < 0, throw, np.nan))[: MOST_LEVERS // 2]
+        room = np.where(np.isin(np.arange(len(throw)), kept), np.nan, self.high_mw / (throw + 0.1))
+        kept = [*kept, *np.argsort(-room)[: MOST_LEVERS // 2 - 1], self.slack]
+        self.free &= np.isin(np.arange(len(throw)), kept)
+        self.low_mw, self.high_mw = self.low_mw * self.free, self.high_mw * self.free
+
+    def throw(self, which: np.ndarray) -> np.ndarray:
+        """From 0 to 1: each unit's first swing against the widest, in its worst of these faults."""
+        faults = self.study.faults[which].lasting(self._needed_ms[which] / 1000)
+        run = Simulation(self.study.system, self._starts(np.zeros((1, len(self.p_mw)))), faults)
+        run.advance(_FIRST_SWING_S)
+        swing_pu = np.nan_to_num(run.swing_pu)
+        return (swing_pu / np.maximum(swing_pu.max(axis=1, keepdims=True), 1e-12)).max(axis=0)
+
+    def meeting(self, change_mw: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """The candidates that keep the steady limits and meet these contingencies. Cheap tests come first."""
+        for passes in (
+            lambda rows: self.steady_room(rows) >= 0,
+            lambda rows: np.isinf(self.lost_at_s(rows, which)),
+            lambda rows: self.late_room(rows, which) >= 0,
+        ):
+            if len(change_mw):
+                change_mw = change_mw[passes(change_mw).all(axis=1)]
+        return change_mw
 
     def steady_room(self, change_mw: np.ndarray) -> np.ndarray:
         """As (candidate, limit): no overload or voltage violation arises or grows; the slack's range."""
