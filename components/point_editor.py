@@ -61,6 +61,7 @@ def point_editor(grid: Grid, start: StoredPoint) -> list[Any]:
         verdict,
         dcc.Store(id="edit-start", data=start.id),
         dcc.Store(id="edit-result"),
+        dcc.Interval(id="edit-poll", interval=1500, disabled=True),  # while a long list is simulated
     ]
 
 
@@ -82,7 +83,7 @@ def edit_verdict(row: pd.Series, point: OperatingPoints, contingency_count: int)
             [
                 verdict_badge(row["verdict"], large=True),
                 html.Strong(REASON_WORDS.get(row["reason"], "")),
-                html.Small(scope if pd.notna(row["margin_s"]) else ""),
+                html.Small(scope if pd.notna(row["margin_s"]) and row["verdict"] != "pending" else ""),
             ],
             className=f"sw-edit-banner sw-{row['verdict']}",
             role="status",

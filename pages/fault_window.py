@@ -7,7 +7,7 @@ from typing import Any
 
 from dash import Input, Output, callback, html, no_update
 
-from components.cards import card, error_state, slot
+from components.cards import card, empty_state, error_state, slot
 from components.model_verdicts import ModelVerdict
 from components.window import BASIS, window_cards
 from pages.preparation import MODELS, ready_model
@@ -45,6 +45,10 @@ def show_window(request: dict[str, Any] | None, _revision: int) -> Any:
     if request is None:
         return no_update
     selection = Selection(**request["selection"])
+    try:
+        image_cnn.check_channels(selection.grid)
+    except InputError as error:
+        return card("Image", empty_state("There is no image", str(error), icon_name="image"))
     window = _window(
         selection, replace(Contingency(**request["fault"]), clearing_s=request["clearing_ms"] / 1000)
     )

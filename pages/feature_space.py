@@ -150,6 +150,8 @@ def show_maps(
     if drawn and drawn.complete:
         job = None
     elif job is None or job.state == "done":
+        if maps.spec.model is None and selection.grid.is_imported:  # its cases may take long to simulate
+            return parts | {"cover": waiting_for(selection.grid_name, maps.source.METHOD)}
         job = maps.start()
     now = {"spec": asdict(maps.spec), "key": maps.key, "ready": list(drawn.maps) if drawn else []}
     parts |= {"shown": now, "ticks": ticks + bool(job and job.active)}

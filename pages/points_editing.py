@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import pandas as pd
 from dash import (
     ALL,
     MATCH,
@@ -23,8 +24,9 @@ from components.cards import error_state
 from components.point_editor import edit_verdict, fields_of, load_row, point_editor, shown_values, unit_row
 from pages import engine, fault_links
 from pages.points_routes import notice_of
+from pages.results import progress_of, verdict_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
-from tsa_engine.assessment.verdicts import assess
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.errors import InputError
 from tsa_engine.workspace.edits import edit_point, same_point
 from tsa_engine.workspace.workspace import DRAFT_PREFIX, point_id
@@ -81,6 +83,8 @@ def add_row(element: int | None, options: list[dict[str, Any]], start_id: str, c
     Output("edit-links", "children"),
     Output("edit-keep", "disabled"),
     Output("edit-result", "data"),
+    Output("edit-poll", "disabled"),
+    Input("edit-poll", "n_intervals"),
     Input("edit-level", "value"),
     Input("edit-outages", "value"),
     Input({"box": ALL}, "value"),
@@ -89,6 +93,7 @@ def add_row(element: int | None, options: list[dict[str, Any]], start_id: str, c
     State(SELECTION, "data"),
 )
 def follow_edits(
+    _ticks: int | None,
     level: float | None,
     outages: list[str],
     _boxes: list,
@@ -98,7 +103,7 @@ def follow_edits(
 ) -> tuple[Any, ...]:
     selection = Selection(chosen["grid_name"], start_id)
     study, grid = selection.study, selection.grid
-    boxes, switches = ctx.inputs_list[2:]
+    boxes, switches = ctx.inputs_list[3:]
     changes = {
         "load_scale": (level or 100) / 100,
         **{line.name: line.name not in outages for line in fields_of(grid, "branch_on")},
@@ -109,11 +114,11 @@ def follow_edits(
         start = selection.point
         point = edit_point(grid, start.points, changes)
     except InputError as error:
-        return error_state("No verdict", str(error)), None, True, no_update
+        return error_state("No verdict", str(error)), None, True, no_update, True
     if not same_point(point, start.points):
         draft = engine.workspace().draft(grid, point, start.name.removesuffix(EDITED) + EDITED)
         selection = Selection(selection.grid_name, draft.id)
-    row = assess(study, point).iloc[0]
+    row, progress = pd.Series(verdict_of(selection)), progress_of(selection)
     values = shown_values(grid, point)
     values[fields_of(grid, "unit_p_mw")[grid.slack].name] = f"{row['slack_mw']:.1f}".replace("nan", "–")
     return (
@@ -121,6 +126,7 @@ def follow_edits(
         point_links(selection.href("/"), selection.href(fault_links.PATH)),
         False,
         {"id": selection.point_id, "start": start_id, "values": values},
+        row["verdict"] != PENDING and (progress is None or progress.simulated == progress.listed),
     )
 
 

@@ -34,6 +34,8 @@ from tsa_engine.training.stability_map import LEVELS, StabilityMap, demand, mapp
 from tsa_engine.workspace import maps
 from tsa_engine.workspace.planning import duration_text
 
+_MOST_BUSES = 300  # for which every bus is simulated while the user waits
+
 dash.register_page(__name__, path=PATH, name="Stability map", order=6, icon="map")
 
 WORST = "worst"
@@ -340,6 +342,10 @@ def _bus_cct_s(_fingerprint: str, selection: Selection, with_list: bool) -> np.n
 def show_buses(version_id: str | None, selected: dict[str, str]) -> tuple[html.Div, str]:
     """The buses' faults are of the map's kind, since its thresholds sort them."""
     selection, placed = _placed(version_id, selected)
+    buses = len(selection.grid.buses.number)
+    if buses > _MOST_BUSES:
+        why = f"A CCT at each of {buses:,} buses takes too long here. The Overview ranks the listed faults."
+        return empty_state("No levels by bus", why, icon_name="diagram-3"), ""
     with_list = placed.map.fault is None or placed.map.fault.trip_from is not None
     try:
         cct_s = _bus_cct_s(selection.study.fingerprint, selection, with_list)

@@ -53,6 +53,17 @@ def test_work_stops_when_the_time_is_up(workspace, valley, only_the_map, monkeyp
     assert "ran out" in preparation.prepare(workspace, valley, budget_s=1000)["stability-map"]
 
 
+def test_a_model_whose_parent_failed_is_skipped_and_the_rest_go_on(workspace, valley, monkeypatch):
+    monkeypatch.setattr(preparation, "PREPARED", ("two-stage", "stability-map", "two-stage-light"))
+    monkeypatch.setattr(two_stage, "train", lambda _request: check_outcomes(np.zeros(5000, bool)))
+    monkeypatch.setattr(stability_map, "train", two_stage.train)
+    monkeypatch.setattr(preparation, "demo_days", lambda _effort: 1)
+    reasons = preparation.prepare(workspace, valley, budget_s=3000)
+    assert "too few" in reasons["two-stage"]
+    assert "Two-stage CatBoost model, which was skipped" in reasons["two-stage-light"]
+    assert "demo-history" not in reasons
+
+
 def test_a_grid_beyond_a_method_is_skipped_with_no_budget_too(workspace, valley, monkeypatch):
     monkeypatch.setattr(two_stage, "MOST_CHANNELS", 10)
     reasons = {step.name: step.reason for step in preparation.plan(workspace, valley) if not step.effort}

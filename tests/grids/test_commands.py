@@ -1,4 +1,6 @@
+import doctest
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -72,3 +74,12 @@ def test_a_grid_given_as_files_keeps_its_history(tsa):
     Path("day.csv").write_text("time,load_scale\n2026-01-01 00:00,0.8\n2026-01-01 00:15,0.9\n")
     tsa(f"history import day.csv {FILES}")
     assert tsa(f"history status {FILES}")[["sections", "secure"]].sum().tolist() == [2, 2]
+
+
+def test_the_manuals_examples(tsa):
+    page = (Path(__file__).parents[2] / "docs" / "grids.md").read_text("utf-8")
+    shell, python = re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    for line in shell.splitlines():
+        assert len(tsa(line.removeprefix("tsa ")))
+    examples = doctest.DocTestParser().get_doctest(python, {}, "grids.md", None, 0)
+    assert doctest.DocTestRunner().run(examples) == (0, 3)

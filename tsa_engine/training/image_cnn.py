@@ -19,6 +19,7 @@ from tsa_engine.errors import InputError
 from tsa_engine.formats.channel_maps import ChannelMap
 from tsa_engine.formats.recordings import recording_from_table
 from tsa_engine.formats.tables import Table
+from tsa_engine.grid.network import Grid
 from tsa_engine.learning.image_cnn import ImageCnn
 from tsa_engine.learning.scoring import score
 from tsa_engine.simulation.study import Study
@@ -52,10 +53,14 @@ PLANS = {
 }
 
 
-def plan_for(study: Study, effort: Effort) -> Plan:
-    plan, rows = PLANS[effort.size], len(layout_of(study.grid).rows)
-    if rows > MOST_CHANNELS:
+def check_channels(grid: Grid) -> None:
+    if (rows := len(layout_of(grid).rows)) > MOST_CHANNELS:
         raise InputError(f"An image of this grid has {rows:,} channels; the method takes {MOST_CHANNELS:,}.")
+
+
+def plan_for(study: Study, effort: Effort) -> Plan:
+    check_channels(study.grid)
+    plan, rows = PLANS[effort.size], len(layout_of(study.grid).rows)
     fitting = plan.cases * _USUAL_CHANNELS // max(rows, _USUAL_CHANNELS)
     cases = min(fitting, max(effort.of(plan.cases), _FEWEST_CASES))
     return replace(plan, cases=cases, calibration=effort.of(plan.calibration), test=effort.of(plan.test))
@@ -65,7 +70,7 @@ def demand(study: Study, effort: Effort) -> Demand:
     plan, width = plan_for(study, effort), len(layout_of(study.grid).rows) / _USUAL_CHANNELS
     unseen = balanced_draws(plan.calibration + plan.test)
     images = plan.cases + 4 * plan.calibration + 2 * plan.test
-    fit_s = width * (images * 5e-5 + plan.conv_steps * 1e-2 + plan.steps * 2e-3)
+    fit_s = 5 + width * (images * 5e-5 + plan.conv_steps * 1e-2 + plan.steps * 2e-3)
     return Demand(2.5 * plan.cases + unseen, (plan.cases + unseen) / FAULTS_A_POINT, fit_s=fit_s)
 
 

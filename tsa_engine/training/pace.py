@@ -37,10 +37,11 @@ class Pace:
 
     fault_s: float
     point_s: float
+    crowding: float = 1.0  # seconds on the clock for one of the processor, where other work competes
 
     def seconds(self, demand: Demand) -> float:
         """Without the sections."""
-        return demand.faults * self.fault_s + demand.points * self.point_s + demand.fit_s
+        return demand.faults * self.fault_s + demand.points * self.point_s + demand.fit_s * self.crowding
 
 
 def balanced_draws(cases: int) -> float:
@@ -72,14 +73,15 @@ def _measure(grid: Grid, horizon_s: float) -> Pace:
         balance(grid, points, np.ones_like(points.unit_on))
         solve_power_flow(grid, points)
 
-    each_s = []
+    each_s, clock_s, processor_s = [], 0.0, 0.0
     for work, count in ((simulate, 32), (solve, 8)):
         work(1)  # compiles, or loads what was compiled
         while True:
-            started = time.perf_counter()
+            started, processor_before_s = time.perf_counter(), time.process_time()
             work(count)
             if (took_s := time.perf_counter() - started) >= _LONG_ENOUGH_S:
                 break
             count *= 4
         each_s.append(took_s / count)
-    return Pace(each_s[0], _FLOWS_A_POINT * each_s[1])
+        clock_s, processor_s = clock_s + took_s, processor_s + time.process_time() - processor_before_s
+    return Pace(each_s[0], _FLOWS_A_POINT * each_s[1], max(clock_s / max(processor_s, 1e-3), 1.0))

@@ -315,7 +315,7 @@ def _points(study: Study, effort: Effort) -> int:
 def demand(study: Study, effort: Effort) -> Demand:
     """As if no section were stored."""
     points = _points(study, effort)
-    return Demand(points * (2 * len(study.faults) + 10), 3 * points, fit_s=3 + points / 500)
+    return Demand(points * (3 * len(study.faults) + 10), 3 * points, fit_s=1 + points / 500)
 
 
 def train(request: Request) -> Trained:

@@ -60,7 +60,7 @@ class Plan:
         derive_s = measured * 3e-5 * width * (1 + width)
         trees_s = (self.coarse_trees * (2 * inputs + 300 * width) + self.fine_trees * inputs) * 5e-5
         fit_s = derive_s + trees_s * (0.5 + self.cases / 28_000) + self.baseline * 6e-4
-        return Demand(labelled + 0.15 * measured, measured / FAULTS_A_POINT, fit_s=fit_s)
+        return Demand(1.3 * labelled + 0.2 * measured, measured / FAULTS_A_POINT, fit_s=fit_s)
 
 
 PLANS = {

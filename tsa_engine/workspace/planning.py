@@ -21,7 +21,7 @@ EFFORTS = (
     *(Effort("quick", share) for share in (0.2, 0.35, 0.6, 1.0)),
     *(Effort("full", share) for share in (0.25, 0.5, 1.0)),
 )
-_RUNS_TO_LABEL, _RUNS_TO_ASSESS = 5.0, 2.0  # for each contingency of a section
+_RUNS_TO_LABEL, _RUNS_TO_ASSESS = 11.0, 3.0  # for each contingency of a section
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def plan_steps(
     chosen: dict[str, Effort] = {}
 
     def with_least(name: str) -> dict[str, Effort]:
-        needed = [other for other in NEEDS.get(name, ()) if present.get(other) is None]
+        needed = [other for other in NEEDS.get(name, ()) if other in options and not present[other]]
         return {each: options[each][0] for each in (*needed, name)} | chosen
 
     waiting = list(options)
