@@ -20,14 +20,14 @@ def only_the_map(monkeypatch):
 
 
 @pytest.mark.parametrize("size", ["quick", "full"])
-@pytest.mark.parametrize("budget_s", [6, 60, 300, 900, 3000, 100_000])
+@pytest.mark.parametrize("budget_s", [6, 60, 300, 900, 3000, 1_000_000])
 def test_a_plan_fits_its_budget_and_explains_what_it_skips(workspace, valley, size, budget_s):
     steps = {step.name: step for step in preparation.plan(workspace, valley, size, budget_s)}
     assert len(steps) == 9
     assert sum(step.seconds for step in steps.values()) <= budget_s
     assert all(bool(step.effort) != bool(step.reason) for step in steps.values())
     assert steps["two-stage"].effort or not steps["two-stage-light"].effort
-    if budget_s == 100_000:
+    if budget_s == 1_000_000:
         assert {step.effort for step in steps.values()} == {Effort(size)}
 
 
@@ -36,7 +36,7 @@ def test_a_shrunken_model_says_so_and_grows_with_a_larger_budget(workspace, vall
     assert preparation.is_prepared(workspace, valley)
     assert "budget" in preparation.skipped(workspace, valley)["stability-map"]
 
-    assert preparation.prepare(workspace, valley, budget_s=300) == {}
+    assert preparation.prepare(workspace, valley, budget_s=400) == {}
     version = workspace.models.current("stability-map", valley.fingerprint)
     assert version.data.startswith("400 points")
     assert "20% of quick" in version.data

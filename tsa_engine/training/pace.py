@@ -16,6 +16,7 @@ from tsa_engine.simulation.cct import CctSearch
 from tsa_engine.simulation.faults import Faults
 from tsa_engine.simulation.study import Study
 
+RUNS_TO_LABEL, RUNS_TO_ASSESS = 10.0, 3.0  # for each contingency of a section
 _LONG_ENOUGH_S = 0.1  # for a timing
 _FLOWS_A_POINT = 2.0  # the sampler draws again what it cannot use
 _TIMED_CLEARING_S = 0.1

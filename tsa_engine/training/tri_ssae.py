@@ -21,7 +21,7 @@ from tsa_engine.learning.familiarity import Familiarity
 from tsa_engine.learning.scoring import score, split_by_group
 from tsa_engine.simulation.study import Study
 from tsa_engine.training import Effort, Request, Trained
-from tsa_engine.training.pace import Demand
+from tsa_engine.training.pace import RUNS_TO_LABEL, Demand
 
 if TYPE_CHECKING:
     from tsa_engine.learning.ssae import SSAERegressor
@@ -114,7 +114,8 @@ def demand(study: Study, effort: Effort) -> Demand:
     plan = PLANS[effort.size].at(effort)
     weights = plan.hidden[0] * (len(section.section_features(study.grid)) + 4 * len(study.faults))
     fit_s = plan.steps * (1 + len(plan.asked) / 4) * (3e-3 + 2e-8 * weights)
-    return Demand(0, plan.unlabelled, plan.sections + plan.test + sum(plan.asked), fit_s)
+    own_runs = (plan.test + sum(plan.asked)) * len(study.faults) * RUNS_TO_LABEL
+    return Demand(own_runs, plan.unlabelled, plan.sections, fit_s)
 
 
 def train(request: Request) -> Trained:

@@ -11,7 +11,7 @@ from tsa_engine.datasets.base import POINTS_A_BLOCK, TRAINING_SEED, Datasets
 from tsa_engine.datasets.demo_days import SECTIONS_A_DAY
 from tsa_engine.errors import InputError
 from tsa_engine.training import NEEDS, Effort, Size, method
-from tsa_engine.training.pace import Demand, pace_of
+from tsa_engine.training.pace import RUNS_TO_ASSESS, RUNS_TO_LABEL, Demand, pace_of
 from tsa_engine.workspace.demo import DAYS
 
 DEMO = "demo-history"
@@ -21,7 +21,6 @@ EFFORTS = (
     *(Effort("quick", share) for share in (0.2, 0.35, 0.6, 1.0)),
     *(Effort("full", share) for share in (0.25, 0.5, 1.0)),
 )
-_RUNS_TO_LABEL, _RUNS_TO_ASSESS = 11.0, 3.0  # for each contingency of a section
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class _Estimate:
         if (name, effort) not in self._demands:
             sections = demo_days(effort) * SECTIONS_A_DAY
             self._demands[name, effort] = (
-                Demand(sections * len(self._study.faults) * _RUNS_TO_ASSESS, sections)
+                Demand(sections * len(self._study.faults) * RUNS_TO_ASSESS, sections)
                 if name == DEMO
                 else method(name).demand(self._study, effort)
             )
@@ -125,5 +124,5 @@ class _Estimate:
     def total_s(self, efforts: Mapping[str, Effort]) -> float:
         demands = [self.demand(name, effort) for name, effort in efforts.items()]
         new = max(max((demand.sections for demand in demands), default=0) - self._stored, 0)
-        labelling = Demand(new * len(self._study.faults) * _RUNS_TO_LABEL, 2 * new)
+        labelling = Demand(new * len(self._study.faults) * RUNS_TO_LABEL, 2 * new)
         return sum(map(self._pace.seconds, [*demands, labelling]))
