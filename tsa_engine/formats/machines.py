@@ -33,11 +33,12 @@ _LOOK_ALIKES = {"base_mva": ("mva", "base", "rat"), "d_pu": ("damp",), "f_hz": (
 
 def _name_of(header: str) -> str | None:
     """X'd and Xd' are the transient reactance; Xd and X''d are not."""
-    return _NAMES.get(column_key(re.sub(r"(?i)(?<=x)(?:_?d['′’]|['′’]_?d)(?!['′’])", "d_prime", header)))
+    plain = re.sub("[\u2032\u2019]", "'", header)
+    return _NAMES.get(column_key(re.sub(r"(?i)(?<=x)(?:_?d'|'_?d)(?!')", "d_prime", plain)))
 
 
 def read_machines(draft: Draft, data: bytes, name: str) -> tuple[Draft, tuple[DynamicRecord, ...]]:
-    """The draft with the table's machine bases, source impedances and frequency, and a GENCLS for each row."""
+    """The draft with the table's machine bases, source impedances and frequency, and a GENCLS a row."""
     table = read_table(data, name, lambda header: _name_of(header) is not None)
     headers, problems = _find_columns(table), table.problems()
     numeric = {column: header for column, header in headers.items() if column != "id"}

@@ -182,7 +182,7 @@ def _share_out(
     q: np.ndarray,
     part: np.ndarray,
 ) -> None:
-    """Give each unit its output `q`, and its `part` in a further change. Past the limits all go on together."""
+    """Give each unit its output `q`, and its `part` in a further change. Past the limits, all go on."""
     first, stop = groups.start[group], groups.start[group + 1]
     for unit in range(first, stop):
         q[unit] = min(max(groups.base_pu[unit], low[unit]), high[unit])

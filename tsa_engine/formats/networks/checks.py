@@ -78,7 +78,7 @@ def _problems(case: Case) -> Iterator[str]:
         if not unit.in_service:
             continue
         if unit.vm_pu is not None and not 0.5 <= unit.vm_pu <= 1.5:
-            yield f"{unit.where}: the voltage set point is {unit.vm_pu:g} pu; it must lie between 0.5 and 1.5."
+            yield f"{unit.where}: the set point is {unit.vm_pu:g} pu; it must lie between 0.5 and 1.5."
         if not unit.q_min_mvar <= unit.q_max_mvar:
             yield f"{unit.where}: the lower reactive limit is above the upper one."
     for branch in case.branches:

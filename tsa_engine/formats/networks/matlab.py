@@ -32,9 +32,35 @@ _OPERATORS = {
 _FUNCTIONS = {"sqrt": np.sqrt, "sin": np.sin, "cos": np.cos, "tan": np.tan, "acos": np.arccos, "abs": np.abs}
 # MATPOWER's names for its columns, in order.
 COLUMNS = {
-    "bus": "BUS_I BUS_TYPE PD QD GS BS BUS_AREA VM VA BASE_KV ZONE VMAX VMIN".split(),
-    "gen": "GEN_BUS PG QG QMAX QMIN VG MBASE GEN_STATUS PMAX PMIN".split(),
-    "branch": "F_BUS T_BUS BR_R BR_X BR_B RATE_A RATE_B RATE_C TAP SHIFT BR_STATUS".split(),
+    "bus": [
+        "BUS_I",
+        "BUS_TYPE",
+        "PD",
+        "QD",
+        "GS",
+        "BS",
+        "BUS_AREA",
+        "VM",
+        "VA",
+        "BASE_KV",
+        "ZONE",
+        "VMAX",
+        "VMIN",
+    ],
+    "gen": ["GEN_BUS", "PG", "QG", "QMAX", "QMIN", "VG", "MBASE", "GEN_STATUS", "PMAX", "PMIN"],
+    "branch": [
+        "F_BUS",
+        "T_BUS",
+        "BR_R",
+        "BR_X",
+        "BR_B",
+        "RATE_A",
+        "RATE_B",
+        "RATE_C",
+        "TAP",
+        "SHIFT",
+        "BR_STATUS",
+    ],
 }
 _CONSTANTS = {
     **{name: float(at) for names in COLUMNS.values() for at, name in enumerate(names, 1)},

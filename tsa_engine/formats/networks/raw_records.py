@@ -165,10 +165,11 @@ class RawText:
         self.header = self.take("header")
         self.version = self._read_version(self._lines[self._at - 1][1])
         self.titles: list[str] = []
-        while len(self.titles) < 2 and self._at < len(self._lines) and not self._data_starts():
-            self.titles.append(self._lines[self._at][1].strip()[:200])
+        while len(self.titles) < 2 and not (self._settings_follow() or self._bus_follows()):
+            self.titles.append(self._coming())
             self._at += 1
-        if self.version >= 34 and not self._bus_follows():
+        # Some writers end system-wide data even in a version that has none.
+        if self._settings_follow() or (self.version >= 34 and not self._bus_follows()):
             list(self.section("system-wide"))  # solver settings and the names of ratings
 
     def _read_version(self, first_line: str) -> int:
@@ -186,13 +187,13 @@ class RawText:
         return version
 
     def _bus_follows(self) -> bool:
-        line = self._lines[self._at][1] if self._at < len(self._lines) else ""
-        return bool(re.match(r"""\s*\d+[\s,]+(['"]).{0,40}\1[\s,]+[\d.]+[\s,]+[1-4]\b""", line[:200]))
+        return bool(re.match(r"""\d+[\s,]+(['"]).{0,40}\1[\s,]+[\d.]+[\s,]+[1-4]\b""", self._coming()))
 
-    def _data_starts(self) -> bool:
-        """Whether the next line is data, although a title is due."""
-        settings = re.match(r"GENERAL, *THRSHZ|0 */ *END OF SYSTEM", self._lines[self._at][1].strip())
-        return bool(settings) or self._bus_follows()
+    def _settings_follow(self) -> bool:
+        return bool(re.match(r"GENERAL, *THRSHZ|0 */ *END OF SYSTEM", self._coming()))
+
+    def _coming(self) -> str:
+        return self._lines[self._at][1].strip()[:200] if self._at < len(self._lines) else ""
 
     def _next(self, kind: str) -> Record | None:
         while self._at < len(self._lines):

@@ -53,7 +53,7 @@ def read_correction(text: RawText, record: Record) -> Correction:
 def add_transformer(
     case: Case, transformer: Transformer, buses: dict[int, Bus], corrections: dict[int, Correction]
 ) -> None:
-    head, impedance, windings = transformer
+    head, windings = transformer.head, transformer.windings
     numbers = [head.bus(field) for field in "IJK"[: len(windings)]]
     if missing := [number for number in numbers if number not in buses]:
         raise InputError(f"{head.where}: the transformer is on bus {missing[0]}, which the file lacks.")
