@@ -50,7 +50,9 @@ def crowded(ieee39):
     ends[0][moved], ends[1][moved], circuit[moved] = ieee39.bus_index(1), ieee39.bus_index(2), "2"
     return replace(
         ieee39,
-        units=replace(units, bus=bus, id=ids, is_wind=np.arange(len(bus)) == at["33"]),
+        units=replace(
+            units, bus=bus, named_bus=bus, regulated_bus=bus, id=ids, is_wind=np.arange(len(bus)) == at["33"]
+        ),
         branches=replace(branches, from_bus=ends[0], to_bus=ends[1], circuit=circuit),
     )
 

@@ -72,7 +72,7 @@ def test_a_dc_line_takes_its_power_from_the_stored_solution(raw, solved):
 @pytest.mark.parametrize(
     "table",
     [
-        "bus,base_mva,h_s,xd_prime_pu,d_pu,f_hz\n1,500,5,0.2,2,50\n4,,3,0.35,,\n",
+        "bus,base_mva,h_s,xd_prime_pu,d_pu,f_hz\n1,500,5,0.2,2,50\n4,200,3,0.35,,\n",
         "Machines\n\nBus;ID;MBASE;H (s);X'd (pu);D;Hz;Xd\n4;1;200;3;0,35;0;50;1,8\n1;1;500;5;0,2;2;50;1,7\n",
     ],
 )
@@ -98,6 +98,7 @@ def test_machine_table(matpower, table):
         ("bus,h_s,xdp\n2,5,0.3", "Row 2 names bus 2, where the network has no unit"),
         ("bus,h_s,xdp\n1,5,0.3\n1,5,0.3", "Row 3 repeats"),
         ("bus,id,h_s,xdp\n1,7,5,0.3", "one of the ids at bus 1: 1"),
+        ("bus,mva,h_s,xdp\n1,,5,0.3", "a blank is not zero"),
         ("bus,h_s,xdp\n1,-5,0.3", r"column B \(h_s\)"),
         ("bus,h_s,xdp,f_hz\n1,5,0.3,60", "50 and 60 Hz"),
     ],
@@ -105,6 +106,12 @@ def test_machine_table(matpower, table):
 def test_a_bad_machine_table_is_refused(raw, table, message):
     with pytest.raises(InputError, match=message):
         imported(raw(), table)
+
+
+def test_a_governors_limits_narrow_the_range_of_output(raw):
+    units = imported(raw(), DYR + "4 'TGOV1' 1 0.05 0.5 0.8 0.2 1 1 0 /").grid.units
+    assert units.p_min_mw == pytest.approx([0, 41.5], abs=1)
+    assert units.p_max_mw == pytest.approx([350, 158.5], abs=1)
 
 
 def test_the_template_must_be_filled_in(matpower):

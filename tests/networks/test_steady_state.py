@@ -131,7 +131,6 @@ def test_the_template_reads_back_as_the_base_case(awkward):
     )
     pd.testing.assert_frame_equal(scenario_frame(awkward, points), scenario_frame(awkward, base), atol=1e-3)
     assert (~base.unit_on).sum() == (~base.branch_on).sum() == 1
-    assert not np.hstack(base.outages(awkward)).any()
 
 
 def test_offline_devices_can_be_switched_on(awkward):
@@ -157,5 +156,7 @@ def test_samples_solve_within_limits(awkward):
     assert not beyond_capacity(awkward, points, flow).any()
     assert not points.unit_on[:, 4].any()
     assert np.ptp(points.unit_vm_pu[:, 1:], axis=1).max() == 0
-    assert np.hstack(points.outages(awkward)).any(axis=1).mean() == pytest.approx(0.2, abs=0.08)
+    assert (np.hstack([~points.unit_on, ~points.branch_on]).sum(axis=1) > 2).mean() == pytest.approx(
+        0.2, abs=0.08
+    )
     assert np.ptp(points.load_p_mw.sum(axis=1)) > 80

@@ -18,6 +18,7 @@ from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import PowerFlow, solve_power_flow
 
 HEADROOM = 1.25  # over its output, for a unit whose limit is not known
+_DEAD_DEPTH = 20  # branches from the live grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +168,7 @@ def _spread_to_dead_buses(grid: Grid, v_pu: np.ndarray) -> np.ndarray:
     """A bus that a scenario brings to life starts from the voltage of its neighbour."""
     branches, v_pu = grid.branches, v_pu.copy()
     near, far = np.append(branches.from_bus, branches.to_bus), np.append(branches.to_bus, branches.from_bus)
-    while (edge := (v_pu[near] != 0) & (v_pu[far] == 0)).any():
+    for _ in range(_DEAD_DEPTH):
+        edge = (v_pu[near] != 0) & (v_pu[far] == 0)
         v_pu[far[edge]] = v_pu[near[edge]]
-    return v_pu
+    return np.where(v_pu == 0, 1.0, v_pu)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from tsa_engine.assessment.base_case import solve_base_case
 from tsa_engine.assessment.flat_start import check_flat_start
+from tsa_engine.assessment.output_ranges import narrow_output_ranges
 from tsa_engine.assessment.stored_solution import AGREEMENT_PU
 from tsa_engine.errors import Approximation, InputError, NeedsApproximation, listed
 from tsa_engine.formats.dyr import MAX_FILE_BYTES, parse_dyr
@@ -77,11 +78,12 @@ def import_grid(
     voltages = _voltages(draft, base.grid)
     error_pu = max((abs(stored - solved) for _, stored, solved in voltages), default=0.0)
     flat = check_flat_start(grid)
+    grid, narrowing = narrow_output_ranges(grid)
     report = ImportReport(
         draft.case.format,
         _counts(draft, grid),
         dict(Counter(record.model for record in grid.dynamics).most_common()),
-        tuple(notes),
+        (*notes, *narrowing),
         grid.approximations,
         voltages,
         error_pu,

@@ -27,6 +27,7 @@ _COLUMNS = {
 }
 _NAMES = {column_key(s): name for name, (others, *_) in _COLUMNS.items() for s in (name, *others.split())}
 _REQUIRED = ("bus", "h_s", "xd_prime_pu")
+_MAY_BE_BLANK = ("d_pu", "ra_pu", "f_hz")
 # Ignoring a misspelt column would put the machines on the wrong base.
 _LOOK_ALIKES = {"base_mva": ("mva", "base", "rat"), "d_pu": ("damp",), "f_hz": ("freq", "hz")}
 
@@ -42,7 +43,7 @@ def read_machines(draft: Draft, data: bytes, name: str) -> tuple[Draft, tuple[Dy
     table = read_table(data, name, lambda header: _name_of(header) is not None)
     headers, problems = _find_columns(table), table.problems()
     numeric = {column: header for column, header in headers.items() if column != "id"}
-    optional = [header for column, header in numeric.items() if column not in _REQUIRED]
+    optional = [header for column, header in numeric.items() if column in _MAY_BE_BLANK]
     values = table.numbers(list(numeric.values()), problems, optional=optional).set_axis(
         list(numeric), axis=1
     )

@@ -36,10 +36,6 @@ class OperatingPoints(Batch):
         )
         return cls(*(np.tile(row, (count, 1)) for row in rows))
 
-    def outages(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-        """The units and the branches that are out of service here, but not in the base case."""
-        return ~self.unit_on & grid.units.in_service, ~self.branch_on & grid.branches.in_service
-
 
 def balance(grid: Grid, points: OperatingPoints, free: np.ndarray) -> None:
     """Share each point's imbalance, in place, among the running machines that `free` marks.

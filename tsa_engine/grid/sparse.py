@@ -14,6 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsa_engine.compiled import inlined
+from tsa_engine.errors import InputError
+
+MOST_WORK = 300_000_000  # multiplications in one factorisation
 
 
 class Pattern(NamedTuple):
@@ -49,11 +52,16 @@ def analyse(size: int, rows: np.ndarray, columns: np.ndarray, last: Collection[i
     position = np.full(size, -1)
     queue = [(node in last, len(neighbours[node]), node) for node in range(size)]
     heapq.heapify(queue)
-    eliminated = 0
+    eliminated = work = 0
     while queue:
         _, degree, node = heapq.heappop(queue)
         if position[node] >= 0 or degree != len(neighbours[node]):
             continue
+        work += degree * degree * (node not in last)
+        if work > MOST_WORK:
+            raise InputError(
+                "The network is meshed far more densely than any real one, and cannot be solved."
+            )
         position[node], eliminated = eliminated, eliminated + 1
         filled[node] |= neighbours[node]
         for other in neighbours[node]:

@@ -33,7 +33,7 @@ def _parse(data: bytes, name: str) -> Case:
         from tsa_engine.formats.networks.pandapower_json import parse_pandapower
 
         return parse_pandapower(text, name)
-    if re.match(r"@!|[01]?[ \t]*[, \t][ \t]*[\d.,]|[01][ \t]*[/\r\n]", start):
+    if re.match(r"@!|[01]?[ \t]*[, \t][ \t]*[\d.,]|[01][ \t]*[/\r\n]", start[:200]):
         return parse_raw(text, name)
     if re.search(r"(?m)^[ \t]*(function\b|mpc\.)", start):
         return parse_matpower(text, name)

@@ -11,6 +11,7 @@ from tsa_engine.formats.networks.case import Case
 
 MAX_BUSES = 100_000
 MAX_BRANCHES = 200_000
+MAX_UNITS = 20_000
 _LARGEST_NUMBER = 10**9
 _PROBLEMS_SHOWN = 10
 
@@ -22,6 +23,8 @@ def check_case(case: Case, name: str) -> None:
             raise InputError(f"{name} holds no {what}.")
         if len(rows) > most:
             raise InputError(f"{name} has {len(rows):,} {what}; the limit is {most:,}.")
+    if len(case.units) > MAX_UNITS:
+        raise InputError(f"{name} has {len(case.units):,} units; the limit is {MAX_UNITS:,}.")
     if case.f_hz is not None and not 10 <= case.f_hz <= 400:
         raise InputError(f"{name} gives a frequency of {case.f_hz:g} Hz; it must lie between 10 and 400.")
     if problems := list(islice(_problems(case), _PROBLEMS_SHOWN)):

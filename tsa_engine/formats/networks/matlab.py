@@ -15,7 +15,12 @@ import numpy as np
 
 from tsa_engine.errors import InputError
 
-MOST_STATEMENTS = 500
+MOST_STATEMENTS = 200
+_MOST_MARKS = 5_000_000  # brackets, separators and line ends
+_MOST_LINES, _MOST_COLUMNS, _MOST_CELLS = 500_000, 100, 5_000_000  # of one matrix
+_MOST_FORMULAS = 1000  # different ones in one matrix
+_MOST_SELECTED = 1_000_000  # cells in one index
+_NUMBER = re.compile(r"[-+]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d{1,4})?")
 _LONGEST_FORMULA = 300
 _BLOCK_MARK = re.compile(r"(?m)^[ \t]*%([{}])[ \t]*$")
 _TEXT = r"""'(?:[^'\n]|''){0,200}'|"[^"\n]{0,200}\""""
@@ -31,37 +36,12 @@ _OPERATORS = {
 }
 _FUNCTIONS = {"sqrt": np.sqrt, "sin": np.sin, "cos": np.cos, "tan": np.tan, "acos": np.arccos, "abs": np.abs}
 # MATPOWER's names for its columns, in order.
-COLUMNS = {
-    "bus": [
-        "BUS_I",
-        "BUS_TYPE",
-        "PD",
-        "QD",
-        "GS",
-        "BS",
-        "BUS_AREA",
-        "VM",
-        "VA",
-        "BASE_KV",
-        "ZONE",
-        "VMAX",
-        "VMIN",
-    ],
-    "gen": ["GEN_BUS", "PG", "QG", "QMAX", "QMIN", "VG", "MBASE", "GEN_STATUS", "PMAX", "PMIN"],
-    "branch": [
-        "F_BUS",
-        "T_BUS",
-        "BR_R",
-        "BR_X",
-        "BR_B",
-        "RATE_A",
-        "RATE_B",
-        "RATE_C",
-        "TAP",
-        "SHIFT",
-        "BR_STATUS",
-    ],
+_COLUMN_NAMES = {
+    "bus": "BUS_I BUS_TYPE PD QD GS BS BUS_AREA VM VA BASE_KV ZONE VMAX VMIN",
+    "gen": "GEN_BUS PG QG QMAX QMIN VG MBASE GEN_STATUS PMAX PMIN",
+    "branch": "F_BUS T_BUS BR_R BR_X BR_B RATE_A RATE_B RATE_C TAP SHIFT BR_STATUS",
 }
+COLUMNS = {field: names.split() for field, names in _COLUMN_NAMES.items()}
 _CONSTANTS = {
     **{name: float(at) for names in COLUMNS.values() for at, name in enumerate(names, 1)},
     **{"PQ": 1.0, "PV": 2.0, "REF": 3.0, "NONE": 4.0, "pi": np.pi, "Inf": np.inf, "inf": np.inf},
@@ -104,6 +84,8 @@ def read_fields(text: str, name: str, wanted: Collection[str]) -> dict[str, Any]
 
 def _statements(text: str, name: str) -> Iterator[tuple[int, str]]:
     """Each with its line number, and without comments."""
+    if sum(map(text.count, "[](){};,'\"%#\r\n")) > _MOST_MARKS:
+        raise InputError(f"{name} has over {_MOST_MARKS:,} separators, which is more than any case needs.")
     pieces, depth = [], 0
     for at, piece in enumerate(_BLOCK_MARK.split(re.sub(r"\r\n?", "\n", text))):
         if at % 2:
@@ -144,7 +126,10 @@ def _assign(target: str, source: str, values: dict[str, Any], where: str) -> Non
 
 
 def _matrix(body: str, values: dict[str, Any], where: str) -> np.ndarray:
-    rows = [cells for row in re.split(r"[;\n]", body) if (cells := row.replace(",", " ").split())]
+    lines = re.split(r"[;\n]", body.replace(",", " "), maxsplit=_MOST_LINES)
+    rows = [cells for line in lines if (cells := line.split(maxsplit=_MOST_COLUMNS))]
+    if len(lines) > _MOST_LINES or sum(map(len, rows)) > _MOST_CELLS or len(rows and rows[0]) > _MOST_COLUMNS:
+        raise InputError(f"{where} has more rows or columns than any case needs.")
     for number, row in enumerate(rows, 1):
         if len(row) != len(rows[0]):
             raise InputError(f"{where} has {len(row)} values in row {number}, and {len(rows[0])} in row 1.")
@@ -152,16 +137,19 @@ def _matrix(body: str, values: dict[str, Any], where: str) -> np.ndarray:
         return np.array(rows, float)
     except ValueError:
         pass
-    numbers = {}  # some cells are formulas, such as 135/sqrt(3)
-    for cell in dict.fromkeys(cell for row in rows for cell in row):
-        try:
-            numbers[cell] = float(
-                cell if re.fullmatch(r"[-+]?[\d.]+", cell) else _evaluate(_parse(cell), values)
-            )
-        except (ValueError, SyntaxError, LookupError, TypeError):
-            number = next(number for number, row in enumerate(rows, 1) if cell in row)
-            raise InputError(f"{where} has {cell[:30]!r} in row {number}, which is no number.") from None
-    return np.array([[numbers[cell] for cell in row] for row in rows])
+    formulas: dict[str, float] = {}  # such as 135/sqrt(3)
+    scalars = {key: value for key, value in values.items() if np.ndim(value) == 0}
+    for number, row in enumerate(rows, 1):
+        for cell in row:
+            if cell in formulas or _NUMBER.fullmatch(cell):
+                continue
+            try:
+                if len(formulas) == _MOST_FORMULAS:
+                    raise ValueError
+                formulas[cell] = float(_evaluate(_parse(cell), scalars))
+            except (ValueError, SyntaxError, LookupError, TypeError):
+                raise InputError(f"{where} has {cell[:30]!r} in row {number}, which is no number.") from None
+    return np.array([[float(formulas.get(cell, cell)) for cell in row] for row in rows])
 
 
 def _parse(formula: str) -> ast.expr:
@@ -214,4 +202,6 @@ def _cells(node: ast.Subscript, values: dict[str, Any]) -> tuple[np.ndarray, tup
         if len(chosen) > size or not np.isin(chosen, np.arange(1, size + 1)).all():
             raise ValueError
         axes.append(chosen.astype(int) - 1)
+    if len(axes[0]) * len(axes[1]) > _MOST_SELECTED:
+        raise ValueError
     return matrix, np.ix_(*axes)

@@ -10,6 +10,7 @@ from tsa_engine.errors import InputError
 
 VERSIONS = range(30, 36)
 LONGEST_LINE = 5000
+MOST_LINES = 1_000_000
 _LARGEST = 1e15
 
 # A quote only closes a name where a delimiter follows it, so that O'BRIEN stays whole.
@@ -156,6 +157,8 @@ class RawText:
 
     def __init__(self, text: str, name: str) -> None:
         self.name, self.version, self.has_quit = name, VERSIONS[0], False
+        if max(text.count("\n"), text.count("\r")) > MOST_LINES:
+            raise InputError(f"{name} has over {MOST_LINES:,} lines, which is the limit.")
         self._lines = [
             (number, line)
             for number, line in enumerate(re.split(r"\r\n?|\n", text.rstrip()), 1)
