@@ -33,7 +33,14 @@ def test_reactive_limits_agree_with_pandapower(solved):
         theirs = copy.deepcopy(net)
         theirs.load.scaling, theirs.gen.p_mw = scale, points.unit_p_mw[row, 1:]
         theirs.line.in_service = points.branch_on[row, : len(net.line)]
+        # pandapower never takes a unit back from a limit, so it only gets the limits that act in the end.
+        short_pu = net.gen.vm_pu - abs(flow.v_pu[row, grid.units.bus[1:]])
+        theirs.gen.loc[short_pu < 1e-7, "max_q_mvar"], theirs.gen.loc[short_pu > -1e-7, "min_q_mvar"] = (
+            1e4,
+            -1e4,
+        )
         pp.runpp(theirs, numba=False, enforce_q_lims=True)
+        assert theirs.res_gen.q_mvar.between(net.gen.min_q_mvar - 1e-4, net.gen.max_q_mvar + 1e-4).all()
         assert np.isclose(theirs.res_gen.q_mvar, theirs.gen.max_q_mvar).any()
         assert abs(flow.v_pu[row]) == pytest.approx(theirs.res_bus.vm_pu, abs=1e-6)
         assert flow.unit_s_mva[row, 1:].imag == pytest.approx(theirs.res_gen.q_mvar, abs=1e-3)
