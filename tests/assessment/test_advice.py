@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from tsa_engine import (
     scenarios_from_frame,
     solve_power_flow,
 )
+from tsa_engine.assessment import redispatch
+from tsa_engine.assessment.redispatch import Redispatch
 from tsa_engine.cli import main
 from tsa_engine.grid.powerflow import loading_percent
 
@@ -66,6 +69,24 @@ def test_when_nothing_secures_the_point_it_says_so(ieee39):
     split = advise(study, point_of(ieee39, load_scale=0.9, line_26_28_in_service=0))
     assert (split.after.verdict, split.after.reason) == ("marginal", "islanding")
     assert "split the grid" in split.text
+
+
+def test_a_unit_is_not_lowered_past_its_governors_limit(ieee39):
+    def floored(record):
+        if (record.bus, record.model) != (38, "TGOV1"):
+            return record
+        return replace(record, values=(*record.values[:3], 0.8, *record.values[4:]))
+
+    grid = replace(ieee39, dynamics=tuple(map(floored, ieee39.dynamics)))
+    problem = Redispatch(Study(grid), OperatingPoints.base(grid))
+    assert -30 <= problem.low_mw[grid.unit_labels.index("38")] < -25  # from 830 MW, on 1000 MVA
+
+
+def test_of_many_units_only_the_best_levers_move(ieee39, monkeypatch):
+    monkeypatch.setattr(redispatch, "MOST_LEVERS", 4)
+    advice = advise(Study(ieee39), OperatingPoints.base(ieee39))
+    assert advice.after.verdict == "secure" and advice.text.startswith("Lower unit 38")
+    assert np.count_nonzero(advice.change_mw) <= 4
 
 
 def test_headroom_is_secure_and_a_little_more_is_not(ieee39):

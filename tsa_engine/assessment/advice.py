@@ -15,6 +15,7 @@ from tsa_engine.formats.scenarios import Scenarios, scenario_frame
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.study import Study
 
+_NEAR_MISSES = 6  # that are assessed in full, if no change meets every contingency
 _WORTH_SHOWING_S = 0.002  # of margin gained, where the verdict itself does not improve
 
 
@@ -48,11 +49,12 @@ def advise(study: Study, point: OperatingPoints, locked: Collection[int] = ()) -
     steps = [step for step in Search(problem).steps() if step[0].any()] if problem.free.sum() > 1 else []
     # The search saw each contingency at one clearing time; the verdict looks further, and has the last word.
     best, after = unchanged, before
-    for change_mw, met in sorted(steps, key=lambda step: (not step[1], moved_mw(step[0]))):
+    steps.sort(key=lambda step: (step[1], moved_mw(step[0])))
+    for change_mw, shortfall in steps[: sum(step[1] == 0 for step in steps) + _NEAR_MISSES]:
         row = assess(study, problem.points(change_mw[None])).iloc[0]
         if _is_better(row, after):
             best, after = change_mw, row
-        if met and _standing(row) >= _standing_of("marginal", "islanding"):
+        if shortfall == 0 and _standing(row) >= _standing_of("marginal", "islanding"):
             break
 
     changed = replace(point, unit_p_mw=point.unit_p_mw + best)

@@ -10,10 +10,12 @@ import numpy as np
 
 from tsa_engine.assessment.linear_step import STABILITY_PRICE, cheapest, linearise
 from tsa_engine.assessment.redispatch import Redispatch
+from tsa_engine.simulation.slices import list_cost
 
 _MOST_ROUNDS = 16
 _FIRST_REACHES_MW, _LEAST_REACH_MW = (160.0, 50.0, 400.0), 3.0
 _NUDGE_MW = 30.0  # CCTs come in whole milliseconds, so their nudge is large
+_POLISHED_UP_TO = 500  # in `list_cost`
 _NEW_A_ROUND = 3  # contingencies that join the watched ones
 
 
@@ -24,8 +26,13 @@ class Shortfall(NamedTuple):
     late: np.ndarray
 
     @property
+    def total(self) -> float:
+        """A lost swing weighs more than a late one that falls short."""
+        return float(np.where(self.angle < 0, 10 - self.angle, np.maximum(-self.late, 0)).sum())
+
+    @property
     def met(self) -> bool:
-        return bool((self.angle >= 0).all() and (self.late >= 0).all())
+        return self.total == 0
 
 
 class Search:
@@ -38,18 +45,20 @@ class Search:
         self._at_rest = self._check(np.zeros(len(problem.p_mw)), self._every)
         problem.keep_best_levers(self._suspects)
 
-    def steps(self) -> Iterator[tuple[np.ndarray, bool]]:
-        """Changes in whole MW that respect the steady limits, each with whether it met every contingency.
+    def steps(self) -> Iterator[tuple[np.ndarray, float]]:
+        """Changes in whole MW that respect the steady limits, each with its total shortfall.
 
         Late swings make the problem far from convex, so it is descended with several lengths of first step.
+        Where the list is costly, the first descent has to do.
         """
+        if list_cost(self.problem.study) > _POLISHED_UP_TO:
+            yield from self._descend(_FIRST_REACHES_MW[0])
+            return
         for reach_mw in _FIRST_REACHES_MW:
-            best = None
-            for change_mw, met in self._descend(reach_mw):
-                yield change_mw, met
-                best = change_mw if met and (best is None or moved_mw(change_mw) < moved_mw(best)) else best
-            if best is not None:
-                yield self._trim(best), True
+            steps = list(self._descend(reach_mw))
+            yield from steps
+            if met := [change_mw for change_mw, shortfall in steps if shortfall == 0]:
+                yield self._trim(min(met, key=moved_mw)), 0.0
 
     def _check(self, change_mw: np.ndarray, which: np.ndarray) -> Shortfall:
         angle, late = np.zeros((2, len(self._every)))
@@ -66,7 +75,7 @@ class Search:
         short = self._check(change_mw, self._suspects)
         return self._check(change_mw, np.setdiff1d(self._every, self._suspects)) if short.met else short
 
-    def _descend(self, reach_mw: float) -> Iterator[tuple[np.ndarray, bool]]:
+    def _descend(self, reach_mw: float) -> Iterator[tuple[np.ndarray, float]]:
         """Each round adds the contingencies that fall short to those being watched, measures how each unit
         moves them, and steps to the cheapest change that they would allow.
         """
@@ -76,7 +85,7 @@ class Search:
         best_mw, tried, push = np.inf, set(), 0.0
         for _ in range(_MOST_ROUNDS):
             if (problem.steady_room(change_mw[None]) >= 0).all():
-                yield change_mw, short.met
+                yield change_mw, short.total
                 best_mw = min(best_mw, moved_mw(change_mw)) if short.met else best_mw
             angle, late = _join(angle, short.angle), _join(late, short.late)
             tried.add(change_mw.tobytes())

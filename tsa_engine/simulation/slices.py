@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,8 @@ _STATES_A_RUN, _USUAL_STEP_S = 120, 0.02
 _RUNS_A_CHUNK = 2400
 _LEAST_SLICE, _MOST_SLICE = 2 * LANES, 512
 _COLUMNS_A_SOLVE = 256
+_FAULTS_A_LINE = 2  # of the hardest faults, for each turn of the gravest lines
+_EARTH_PU = 1e-6  # at every bus, in place of a slack
 
 
 def run_cost(study: Study) -> float:
@@ -57,17 +60,30 @@ def growing_slices(study: Study, rows: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def likeliest_first(study: Study, starts: Starts) -> np.ndarray:
-    """The list's positions for one point, by how far each fault would throw a machine before it clears.
+    """The list's positions for one point: by turns, the hardest fault and the gravest loss of a line.
+
+    This only orders the work. Every contingency is simulated all the same.
+    """
+    scores = _throw(study, starts), _angle_across_rad(study, starts)
+    places = [np.argsort(np.argsort(-score, kind="stable")) for score in scores]
+    return np.argsort(np.minimum(places[0], _FAULTS_A_LINE * places[1]), kind="stable")
+
+
+def _factor_of(matrix: sparse.sparray) -> Any:
+    from scipy.sparse.linalg import splu
+
+    return splu(matrix.tocsc())
+
+
+def _throw(study: Study, starts: Starts) -> np.ndarray:
+    """In proportion to the angle that the worst-hit machine gains before each fault clears.
 
     A bolted fault at bus b leaves a machine at bus u the share 1 - Z[u, b] / Z[b, b] of its voltage, and
     about the square of that of its power.
-    This only orders the work: every contingency is simulated all the same.
     """
-    from scipy.sparse.linalg import splu
-
     grid, faults, system = study.grid, study.faults, study.system
     matrix, size = admittance_of(grid), len(grid.buses.number)
-    factor = splu(sparse.csc_array((starts.y_pu[0], (matrix.row, matrix.column)), shape=(size, size)))
+    factor = _factor_of(sparse.coo_array((starts.y_pu[0], (matrix.row, matrix.column))))
     inertia_mws = np.bincount(grid.units.bus, system.inertia_mws * starts.unit_on[0], size)
     machines = inertia_mws.nonzero()[0]
     p_mw = starts.generation_mw[0, machines].clip(0)
@@ -81,4 +97,23 @@ def likeliest_first(study: Study, starts: Starts) -> np.ndarray:
         throw[first : first + len(some)] = ((1 - left).T * p_mw / inertia_mws[machines]).max(
             axis=1, initial=0
         )
-    return np.argsort(-throw[at] * faults.clearing_s**2, kind="stable")
+    return throw[at] * faults.clearing_s**2
+
+
+def _angle_across_rad(study: Study, starts: Starts) -> np.ndarray:
+    """The angle between the ends of each contingency's line once it is open, in a DC power flow."""
+    grid, branches = study.grid, study.grid.branches
+    eye = sparse.eye_array(len(grid.buses.number), format="csc")
+    ends = eye[:, branches.from_bus] - eye[:, branches.to_bus]
+    b_pu = starts.branch_on[0] / abs(branches.z_pu)
+    factor = _factor_of((ends * b_pu) @ ends.T + _EARTH_PU * eye)
+    across_rad = ends.T @ factor.solve((starts.generation_mw[0] - starts.load_mw[0]) / grid.base_mva)
+
+    lines, at = np.unique(study.faults.branch, return_inverse=True)
+    left = np.empty(len(lines))  # the share of a transfer between its ends that goes round the line
+    for first in range(0, len(lines), _COLUMNS_A_SOLVE):
+        some = slice(first, first + _COLUMNS_A_SOLVE)
+        pairs = ends[:, lines[some]].toarray()
+        left[some] = 1 - b_pu[lines[some]] * (pairs * factor.solve(pairs)).sum(axis=0)
+    meshed = (lines >= 0) & (left > 1e-3)
+    return np.where(meshed, abs(across_rad[lines]) / np.maximum(left, 1e-3), 0.0)[at]
