@@ -8,6 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tsa_engine import (
+    Contingency,
     OperatingPoints,
     Study,
     advise,
@@ -84,7 +85,7 @@ def test_a_unit_is_not_lowered_past_its_governors_limit(ieee39):
 
 def test_of_many_units_only_the_best_levers_move(ieee39, monkeypatch):
     monkeypatch.setattr(redispatch, "MOST_LEVERS", 4)
-    advice = advise(Study(ieee39), OperatingPoints.base(ieee39))
+    advice = advise(Study(ieee39, [Contingency(29, 28, 29)]), OperatingPoints.base(ieee39))
     assert advice.after.verdict == "secure" and advice.text.startswith("Lower unit 38")
     assert np.count_nonzero(advice.change_mw) <= 4
 

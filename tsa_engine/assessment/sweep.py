@@ -18,7 +18,7 @@ from tsa_engine.simulation.screening import Finding
 from tsa_engine.simulation.slices import growing_slices, likeliest_first
 from tsa_engine.simulation.study import Study
 
-_RANKED_AT_ONCE = 2 * LANES  # of a slice's troubled contingencies; the rest wait for the verdict
+_RANKED_AT_ONCE = LANES  # of a slice's troubled contingencies; the rest wait for the verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +46,11 @@ def sweep(study: Study, point: OperatingPoints) -> Iterator[SoFar]:
     if not len(ready):
         yield SoFar(verdict_with({}), 0)
         return
-    order = likeliest_first(study, starts)
-    unranked = np.ones(len(order), bool)
-    first = {"verdict": PENDING, "deciding_contingency": study.contingencies[order[0]].name}
-    state = SoFar(verdict_with(first | {"message": _scope(0, len(order))}), len(order))
+    listed = len(study.contingencies)
+    first = {"verdict": PENDING, "deciding_contingency": study.contingencies[0].name}
+    state = SoFar(verdict_with(first | {"message": _scope(0, listed)}), listed)
     yield state
+    order, unranked = likeliest_first(study, starts), np.ones(listed, bool)
 
     def ranked(positions: np.ndarray) -> SoFar:
         unranked[positions] = False
@@ -60,8 +60,8 @@ def sweep(study: Study, point: OperatingPoints) -> Iterator[SoFar]:
 
     for positions, findings, tally in tally_slices(study, starts, order):
         simulated, columns = state.simulated + len(positions), tally.row
-        if simulated < state.listed and columns["verdict"] != "insecure":
-            columns |= {"verdict": PENDING, "reason": "", "message": _scope(simulated, state.listed)}
+        if simulated < listed and columns["verdict"] != "insecure":
+            columns |= {"verdict": PENDING, "reason": "", "message": _scope(simulated, listed)}
             columns["deciding_contingency"] = tally.deciding or first["deciding_contingency"]
         state = replace(state, verdict=verdict_with(columns), simulated=simulated)
         yield state

@@ -72,7 +72,7 @@ def likeliest_first(study: Study, starts: Starts) -> np.ndarray:
 def _factor_of(matrix: sparse.sparray) -> Any:
     from scipy.sparse.linalg import splu
 
-    return splu(matrix.tocsc())
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
 
 
 def _throw(study: Study, starts: Starts) -> np.ndarray:
