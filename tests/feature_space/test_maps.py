@@ -53,7 +53,7 @@ def test_every_layer_is_mapped_and_a_new_model_never_meets_an_old_map(workspace)
     maps.draw()
     drawn = maps.drawn()
     assert list(drawn.maps) == list(LAYERS)
-    assert {path.suffix for path in maps.folder.iterdir()} == {".json", ".parquet", ".safetensors"}
+    assert {path.suffix for path in maps.folder.iterdir()} == {".json", ".parquet", ".safetensors", ".sha256"}
 
     places, remote = maps.place(
         maps.source.raw_of(*fault_of(maps.source.study.grid, drawn.cases.iloc[7])), ["conv-1"]
