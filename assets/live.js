@@ -1,10 +1,10 @@
 // Keeps the live parts of a page up to date, and says by this browser's own clock when they cannot be trusted.
 // Parts are patched in place, outside React: that is cheap, and leaves scrolling, focus and typing alone.
 (() => {
-  const OVERVIEW_MS = 350; // between requests
-  const ELSEWHERE_MS = 900;
+  const OVERVIEW_MS = 500; // between requests
+  const ELSEWHERE_MS = 750;
   const LOST_MS = 5000; // with no answer
-  const BEHIND_MS = 2500; // for the diagram and the ranking to follow the verdict
+  const BEHIND_MS = 4500; // for the diagram and the ranking to follow the verdict
   const root = document.documentElement;
   const byId = (id) => document.getElementById(id);
   const setProps = (id, props) => dash_clientside.set_props(id, props);
@@ -98,7 +98,7 @@
     if (!state.trend || !byId("live-trend")) return;
     if (state.trend !== trend.seen) {
       const quick = trend.seenAt && since(trend.seenAt) < 1700;
-      Object.assign(trend, { seen: state.trend, seenAt: now(), gap: !quick ? 0 : state.source === "live" ? 6000 : 1500 });
+      Object.assign(trend, { seen: state.trend, seenAt: now(), gap: !quick ? 0 : state.source === "live" ? 10000 : 1500 });
     }
     const rested = !trend.drawnAt || since(trend.drawnAt) >= trend.gap || since(trend.seenAt) > 1700;
     if (trend.seen === trend.drawn || !rested || document.hidden) return;

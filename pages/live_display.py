@@ -11,7 +11,7 @@ import time
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import dash
@@ -35,11 +35,13 @@ from tsa_engine.workspace.live.alarms import Alarm, open_alarms
 from tsa_engine.workspace.live.feed import Feed, Reading
 from tsa_engine.workspace.live.outlook import outlook
 from tsa_engine.workspace.live.replay import Position, Replay
-from tsa_engine.workspace.live.settings import clock_text
+from tsa_engine.workspace.live.settings import FeedSettings, clock_text
 
 _FRESH_S, _OUTLOOK_S = 0.25, 0.5
 _RANKED_LIVE = 600  # in `list_cost`: a dearer ranking would hold up the next verdict
+_REDRAW_S = 2.7  # on a quick feed, from one ranking to the next while the verdict stays the same
 _LOGGED = 30
+_displays: dict[tuple[str, str], _Display] = {}
 _drawers = ThreadPoolExecutor(2, "live-details")
 
 
@@ -64,22 +66,14 @@ def poll() -> flask.Response:
     answer: dict[str, Any] = {}
     if engine.loaded.is_set():
         grid_name, view = asked.get("grid", ""), asked.get("view", "")
-        if grid_name not in _displays and grid_name not in engine.grid_titles():
-            grid_name, view = engine.DEFAULT_GRID, ""
-        display = _display(grid_name, view if view in (LIVE, REPLAY) else "")
-        answer = display.answer(asked)
+        key = grid_name, view if view in (LIVE, REPLAY) else ""
+        if key not in _displays:
+            key = key if grid_name in engine.grid_titles() else (engine.DEFAULT_GRID, "")
+            _displays.setdefault(key, _Display(*key))
+        answer = _displays[key].answer(asked)
     return flask.Response(
         json.dumps(answer), mimetype="application/json", headers={"Cache-Control": "no-store"}
     )
-
-
-_displays: set[str] = set()
-
-
-@cache
-def _display(grid_name: str, view: str) -> _Display:
-    _displays.add(grid_name)
-    return _Display(grid_name, view)
 
 
 class _Display:
@@ -92,6 +86,7 @@ class _Display:
         self._state: tuple[float, dict[str, Any]] = 0.0, {}  # and when it was read
         self._revision, self._outlook_s = -1, 0.0
         self._details: Future[None] | None = None
+        self._drawn: tuple[float, str | None] = 0.0, None  # when they were last begun, and for what verdict
 
     def answer(self, versions: dict[str, str]) -> dict[str, Any]:
         with self._guard:
@@ -155,7 +150,7 @@ class _Display:
             self._keep("outlook", _outlook_line, *_ahead(feed, at.time_ns if at else feed.clock()))
         if reading.point_id and reading.result:
             self._draw(feed, reading, clock_text(reading.time_ns or 0, None if replays else zone))
-        elif not reading.point_id or self._parts.get("ranking", [("", "")])[0][1] != fingerprint:
+        elif not reading.point_id or self._ranked[1] != fingerprint:
             self._blank(fingerprint)
         trend = reading.point_id, reading.waiting, fingerprint, self._parts["outlook"][1]["v"]
         return {
@@ -179,16 +174,21 @@ class _Display:
     def _draw(self, feed: Feed, reading: Reading, time_text: str) -> None:
         """The ranking costs several verdicts, so it follows in the background and may skip sections."""
         made_from = reading.point_id, feed.study.fingerprint
-        drawn = self._parts.get("ranking", [("", "")])[0]
+        drawn = self._ranked
         if drawn[1] != made_from[1]:
             self._blank(made_from[1])
         if drawn == made_from or (self._details and not self._details.done()):
             return
 
+        is_routine = reading.age_s is not None and drawn[0] and self._drawn[1] == _verdict(reading)
+        if is_routine and time.monotonic() - self._drawn[0] < _REDRAW_S:
+            return
+        self._drawn = time.monotonic(), _verdict(reading)
+
         def draw() -> None:
             ranking, picture = self._ranking_and_diagram(feed, reading)
             with self._guard:
-                if self._parts.get("ranking", [("", "")])[0][1] == made_from[1]:
+                if self._ranked[1] == made_from[1]:
                     self._put("ranking", made_from, lambda: {"html": ranking, "point": reading.point_id})
                     self._put("diagram", made_from, lambda: {"component": picture, "point": reading.point_id})
                     self._keep("ranked", markup, f"Section of {time_text}")
@@ -196,6 +196,11 @@ class _Display:
         finished, self._details = self._details, _drawers.submit(draw)
         if finished and (error := finished.exception()):
             flask.current_app.logger.error("A section could not be drawn", exc_info=error)
+
+    @property
+    def _ranked(self) -> tuple[str | None, str]:
+        """The section and the study that the ranking and the diagram show."""
+        return self._parts["ranking"][0] if "ranking" in self._parts else (None, "")
 
     def _blank(self, fingerprint: str) -> None:
         for name in ("ranking", "diagram", "ranked"):
@@ -260,7 +265,11 @@ def _outlook_line(text: str | None, insecure: bool) -> str:
 
 
 def _alarm_lists(
-    real: list[Alarm], replayed: list[Alarm], real_log: list[Alarm], replay_log: list[Alarm], settings: Any
+    real: list[Alarm],
+    replayed: list[Alarm],
+    real_log: list[Alarm],
+    replay_log: list[Alarm],
+    settings: FeedSettings,
 ) -> str:
     def href(alarm: Alarm) -> str:
         return Selection(alarm.grid, alarm.point_id or "").href("/")

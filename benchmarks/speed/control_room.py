@@ -178,7 +178,9 @@ def main() -> None:
         try:
             server.call("PATCH", "/feed", {"zone": "UTC", "stale_s": 600})
             server.post({"time": stamp(int(time.time())), **next(rows)})
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            browser = playwright.chromium.launch(
+                executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+            )
             pages = [
                 browser.new_page(viewport={"width": 1366, "height": 768}) for _ in range(arguments.browsers)
             ]

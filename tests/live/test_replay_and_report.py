@@ -1,3 +1,4 @@
+import doctest
 import re
 from dataclasses import replace
 
@@ -5,6 +6,8 @@ import numpy as np
 import pytest
 
 import tsa_engine as tsa
+from tests.test_docs import blocks
+from tsa_engine.cli import main
 from tsa_engine.workspace import Workspace
 from tsa_engine.workspace.live.outlook import outlook, set_forecast
 from tsa_engine.workspace.live.replay import Replay
@@ -129,3 +132,20 @@ def test_a_points_report_states_the_grids_approximations(ieee9):
     text = words(tsa.point_report(study, name="<i>Peak"))
     assert "Unit 3 is &lt;netted&gt; as load." in text and "&lt;i&gt;Peak" in text
     assert tsa.assess(study, tsa.OperatingPoints.base(ieee9))["message"][0] in text
+
+
+def test_the_guides_example(tmp_path, monkeypatch):
+    monkeypatch.setenv("TSA_WORKSPACE", str(tmp_path))
+    (text,) = blocks("control-room.md", "pycon")
+    result = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, "guide", None, 0))
+    assert (result.failed, result.attempted) == (0, 5)
+
+
+def test_the_command_writes_a_report_and_never_over_a_table(room, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("TSA_WORKSPACE", str(room.workspace.folder))
+    room.play("secure")
+    period = ["--grid", "ieee9", "--until", "2026-03-01 13:00"]
+    assert main(["report", str(tmp_path / "shift.html"), *period]) == 0
+    assert "Secure 1 100.0%" in words((tmp_path / "shift.html").read_text("utf-8"))
+    assert main(["report", str(tmp_path / "points.csv"), *period]) == 2
+    assert ".html" in capsys.readouterr().err and not (tmp_path / "points.csv").exists()

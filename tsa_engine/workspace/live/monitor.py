@@ -20,7 +20,7 @@ from tsa_engine.workspace.live.replay import Replay
 from tsa_engine.workspace.workspace import Workspace
 
 REPLAY_TREND = 48  # sections shown before the one in view
-_PAUSE_S, _LOOK_S, _WATCHED_S = 0.25, 0.12, 5.0
+_PAUSE_S, _LOOK_S, _WATCHED_S = 0.25, 0.07, 5.0
 
 
 class Monitor:
@@ -31,6 +31,7 @@ class Monitor:
         self._guard, self._stopping = threading.Lock(), threading.Event()
         self._threads: dict[tuple[str, str], tuple[threading.Thread, threading.Event]] = {}
         self._folders: dict[str, FolderWatch] = {}
+        self._studies: dict[str, str] = {}
         self._watched: dict[str, float] = {}
 
     def start(self) -> None:
@@ -56,7 +57,7 @@ class Monitor:
     def watch_replay(self, grid_name: str) -> None:
         """A replay moves on only for some seconds after someone has looked at it."""
         self._watched[grid_name] = time.monotonic()
-        self._ensure(grid_name, self._play, _LOOK_S)
+        self._ensure(grid_name, self._play, 2 * _LOOK_S)
 
     def _supervise(self, _grid_name: str) -> bool:
         try:
@@ -76,7 +77,11 @@ class Monitor:
         return self.feed(grid_name).assess_newest()
 
     def _catch_up(self, grid_name: str) -> bool:
-        return self.feed(grid_name).catch_up()
+        feed = self.feed(grid_name)
+        if self._studies.get(grid_name) != feed.study.fingerprint and not feed.waiting():
+            feed.history.keep_assessed()  # a job renews the verdicts that an earlier study gave
+            self._studies[grid_name] = feed.study.fingerprint
+        return feed.catch_up()
 
     def _check_age(self, grid_name: str) -> bool:
         return self.feed(grid_name).check_age()
