@@ -60,7 +60,8 @@ def frame(grid_titles: dict[str, str]) -> html.Div:
 
 def live_part(name: str, class_name: str = "", **props: Any) -> html.Div:
     """A place that `assets/live.js` keeps filled with the part of this name."""
-    return html.Div(id=f"live-{name}", className=class_name, **props | {"data-part": name})
+    props["data-part"] = name
+    return html.Div(id=f"live-{name}", className=class_name, **props)
 
 
 def grid_options(grid_titles: dict[str, str]) -> list[Any]:
@@ -70,7 +71,7 @@ def grid_options(grid_titles: dict[str, str]) -> list[Any]:
 def approximations_link(approximations: Sequence[str], href: str) -> dcc.Link | None:
     if not approximations:
         return None
-    words = [icon("exclamation-triangle"), " Approximated"]
+    words: list[Any] = [icon("exclamation-triangle"), " Approximated"]
     return dcc.Link(words, href=href, title="\n".join(approximations), className="sw-approximated")
 
 

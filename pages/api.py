@@ -88,7 +88,7 @@ def announce(response: flask.Response) -> flask.Response:
 
 
 @routes.route("/<path:_rest>", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
-def unknown(_rest: str) -> None:
+def unknown(_rest: str) -> flask.Response:
     raise NotFound(f"The API has no {flask.request.method} {flask.request.path}.")
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from dash import ClientsideFunction, Input, Output, State, callback, clientside_callback, dcc, html
 
 from components.cards import card, icon, page_header
-from components.charts import Figure, graph
+from components.charts import Figure, figure, graph
 from components.frame import live_part
 from components.ranking import weak_spot_key
 from components.trend import MOST_MARKS, trend_figure
@@ -90,7 +90,7 @@ def _report_drawer() -> dbc.Offcanvas:
     body = [
         html.P("One printable file: verdicts, worst contingencies, causes, alarms and advice."),
         *(
-            html.Label([title, dbc.Input(id=f"report-{end}", type="datetime-local")])  # type: ignore[arg-type]
+            html.Label([title, dbc.Input(id=f"report-{end}", type="datetime-local")])
             for title, end in (("From", "since"), ("To", "until"))
         ),
         html.P(
@@ -128,9 +128,7 @@ def show_trend(version: str | None, zoom: dict[str, Any] | None, live: dict[str,
 
 
 @lru_cache(maxsize=8)
-def _trend(
-    grid_name: str, view: str, _version: str, window: tuple[str, str] | None
-) -> Figure | dash.NoUpdate:
+def _trend(grid_name: str, view: str, _version: str, window: tuple[str, str] | None) -> Figure:
     feed = engine.feed(grid_name)
     at = Replay(feed).position() if is_replay(feed, view) else None
     reading = (Replay(feed) if is_replay(feed, view) else feed).reading()
@@ -145,7 +143,7 @@ def _trend(
     ahead = outlook(feed, at.time_ns if at else feed.clock())
     coming = ahead.rows[ahead.rows["verdict"] != PENDING] if ahead else past[:0]
     if past.empty and coming.empty and not window:
-        return graph("empty").figure
+        return figure([], xaxis={"visible": False}, yaxis={"visible": False})
     past, coming = (
         rows.assign(time=pd.to_datetime(rows["time_ns"], utc=True).dt.tz_convert(shown_zone))
         for rows, shown_zone in ((past, zone), (coming, feed.settings.tzinfo))

@@ -64,7 +64,8 @@ def route(href: str, _news: str | None, shown: dict[str, Any] | None) -> dict[st
     known_grid = grid_name in titles
     base = Selection(grid_name) if known_grid else Selection()
     pages = {page["path"]: page for page in dash.page_registry.values()}
-    asked, approximations = Selection(grid_name, query.pop("point", BASE_POINT)), ()
+    asked = Selection(grid_name, query.pop("point", BASE_POINT))
+    approximations: tuple[str, ...] = ()
 
     def surroundings(linked: Selection, point_name: str) -> dict[str, Any]:
         return {
@@ -111,7 +112,7 @@ def route(href: str, _news: str | None, shown: dict[str, Any] | None) -> dict[st
     def changed(*keys: str) -> bool:
         return shown is None or any(shown[key] != now[key] for key in keys)
 
-    page = no_update
+    page: Any = no_update
     if changed("path", "grid_name", "view", "fingerprint"):
         content = live_overview.layout(grid_name, view) if view else pages[path]["layout"](selection)
         page = html.Div(content, className="sw-page", key=f"{base.href(path)} {view} {fingerprint}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tsa_engine.errors import InputError
@@ -50,7 +50,7 @@ class Replay:
             "WHERE r.layout = ?",
             self._feed.layout,
         ):
-            return Position(**dict(row) | {"playing": bool(row["playing"])})
+            return replace(Position(**row), playing=bool(row["playing"]))
         return None
 
     def reading(self) -> Reading:

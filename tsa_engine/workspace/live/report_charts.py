@@ -40,7 +40,7 @@ def margin_chart(rows: pd.DataFrame, since_ns: int, until_ns: int, zone: tzinfo 
     ticks_ns = range(since_ns + -(since_ns + offset_ns) % step_ns, until_ns + 1, step_ns)
     x_ticks = [(x(tick), moment(tick, zone or UTC).strftime(form)) for tick in ticks_ns]
     gaps_ns = np.diff(times_ns)
-    breaks = np.flatnonzero(gaps_ns > 4 * np.median(gaps_ns)) + 1 if len(gaps_ns) else []
+    breaks = np.flatnonzero(gaps_ns > 4 * np.median(gaps_ns if len(gaps_ns) else 0)) + 1
     lines = [("zero", f"{LEFT},{y(0)} {WIDTH - EDGE},{y(0)}")] + [
         ("calm", _points(map(x, times_ns[part]), map(y, margins_ms[part])))
         for part in np.split(np.arange(len(rows)), breaks)
