@@ -13,6 +13,7 @@ import pandas as pd
 from components.charts import ACCENT, ALARM, CLEAR, DOUBT, NEUTRAL, WARNING, Figure, figure
 from components.verdicts import VERDICT_WORDS
 from tsa_engine.workspace.feature_maps import Drawn
+from tsa_engine.workspace.verdicts import PENDING
 
 SIDE_BY_SIDE_CASES = 3000  # in each panel
 _WEBGL_FROM = 1500  # points
@@ -50,7 +51,7 @@ def colourings(cases: pd.DataFrame) -> dict[str, str]:
 
 
 def label_words(cases: pd.DataFrame) -> pd.Series:
-    return cases.label.map(VERDICT_WORDS).fillna(_NO_LABEL)
+    return cases.label.mask(cases.label == PENDING).map(VERDICT_WORDS).fillna(_NO_LABEL)
 
 
 def error_words(cases: pd.DataFrame) -> pd.Series:
