@@ -14,11 +14,8 @@ from tsa_engine.formats.grid_json import grid_from_json, grid_to_json
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import solve_power_flow
 
-WORDS = [
-    *"0 1 2 3 4 -1 0.5 1e-300 1e14 1e400 nan Inf x Q ' \" / , ; [ ] ( ) = % ... 99999999999".split(),
-    "",
-    "\n",
-]
+MARKS = "0 1 2 3 4 -1 0.5 1e-300 1e14 1e400 nan Inf x Q ' \" / , ; [ ] ( ) = % ... 99999999999"
+WORDS = [*MARKS.split(), "", "\n"]
 EDITS = st.lists(st.tuples(st.integers(0, 9999), st.sampled_from(WORDS)), min_size=1, max_size=3)
 MANY = settings(max_examples=6 * settings().max_examples)
 

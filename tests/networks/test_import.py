@@ -9,8 +9,8 @@ import pytest
 
 from tsa_engine.assessment.base_case import solve_base_case
 from tsa_engine.assessment.grid_import import import_grid, machine_template
-from tsa_engine.formats.networks import read_network
 from tsa_engine.errors import InputError, NeedsApproximation
+from tsa_engine.formats.networks import read_network
 from tsa_engine.formats.tables import table_bytes
 
 DYR = "1 'GENCLS' 1 5 2 /\n4 'GENCLS' 1 3 0 /\n"
@@ -112,6 +112,12 @@ def test_a_governors_limits_narrow_the_range_of_output(raw):
     units = imported(raw(), DYR + "4 'TGOV1' 1 0.05 0.5 0.8 0.2 1 1 0 /").grid.units
     assert units.p_min_mw == pytest.approx([0, 41.5], abs=1)
     assert units.p_max_mw == pytest.approx([350, 158.5], abs=1)
+
+
+def test_a_grid_of_converters_alone_is_refused(raw):
+    values = "1 0.02 10 0.9 0.5 1.22 1.2 0.8 0.4 -1.3 0.02 0.7 999 -999"
+    with pytest.raises(InputError, match="No synchronous machine"):
+        imported(raw(), f"1 'REGCA1' 1 {values} /\n4 'REGCA1' 1 {values} /", approximate=True)
 
 
 def test_the_template_must_be_filled_in(matpower):

@@ -223,6 +223,12 @@ def test_an_open_switch_that_splits_a_bus_is_stated(raw, closed):
     assert len(draft_of(raw(35, substation=station)).case.approximations) == 1 - closed
 
 
+def test_a_mesh_that_would_fill_the_factor_is_refused(raw, solved, monkeypatch):
+    monkeypatch.setattr("tsa_engine.grid.sparse.MOST_WORK", 3)
+    with pytest.raises(InputError, match="meshed far more densely"):
+        solved(raw())
+
+
 def test_placeholder_limits(raw, solved):
     units = solved(raw().replace("350,0", "9999,-9999").replace("180,0", "0,0")).grid.units
     assert (units.p_min_mw.tolist(), units.p_max_mw.tolist()) == ([0, 0], [400, 200])

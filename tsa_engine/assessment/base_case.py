@@ -12,10 +12,11 @@ from scipy.sparse.linalg import splu
 from tsa_engine.assessment.stored_solution import StoredSolution
 from tsa_engine.errors import Approximation, InputError, listed
 from tsa_engine.formats.networks import Draft
-from tsa_engine.grid.admittance import largest_island
+from tsa_engine.grid.admittance import admittance_of, largest_island
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import PowerFlow, solve_power_flow
+from tsa_engine.grid.sparse import analyse
 
 HEADROOM = 1.25  # over its output, for a unit whose limit is not known
 _DEAD_DEPTH = 20  # branches from the live grid
@@ -30,6 +31,8 @@ class BaseCase:
 
 
 def solve_base_case(draft: Draft, file_name: str) -> BaseCase:
+    matrix = admittance_of(draft.grid)
+    analyse(len(draft.stored_pu), matrix.row, matrix.column)  # refuses a mesh that would hold SciPy up
     live = largest_island(draft.grid, draft.grid.branches.in_service[None])[0]
     grid, approximations = _hold_devices(draft, live)
     stored = StoredSolution(grid, draft.stored_pu, live)

@@ -20,6 +20,8 @@ from tsa_engine.formats.machines import machine_frame, read_machines
 from tsa_engine.formats.networks import Draft, read_network
 from tsa_engine.formats.text import decode
 from tsa_engine.grid.network import DynamicRecord, Grid
+from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.grid.powerflow import solve_power_flow
 from tsa_engine.simulation.approximations import fit_dynamics
 
 _POWER_FACTOR = 0.85
@@ -66,6 +68,9 @@ def import_grid(
     base = solve_base_case(draft, network_name)
     rated, guesses = _rate_machines(draft, base.grid, records)
     fitted = fit_dynamics(rated, _with_grid_ids(draft, records))
+    flow = solve_power_flow(fitted.grid, OperatingPoints.base(fitted.grid))
+    if not flow.solved[0]:
+        raise InputError(f"With these dynamic data {network_name} cannot be simulated. {flow.message[0]}")
     approximations = [*draft.case.approximations, *base.approximations, *guesses, *fitted.approximations]
     if approximations and not approximate:
         raise NeedsApproximation(approximations)

@@ -22,7 +22,8 @@ def narrow_output_ranges(grid: Grid) -> tuple[Grid, list[str]]:
     Each unit is started at outputs across its range, with the voltage and reactive output of the base case.
     """
     units, base = grid.units, OperatingPoints.base(grid)
-    points, flow = (batch[np.zeros(_STEPS + 1, int)] for batch in (base, solve_power_flow(grid, base)))
+    copies = np.zeros(_STEPS + 1, int)
+    points, flow = base[copies], solve_power_flow(grid, base)[copies]
     ends_mw = []
     for limit_mw in (units.p_min_mw, units.p_max_mw):
         flow.unit_s_mva.real = p_mw = np.linspace(units.p_mw, limit_mw, _STEPS + 1)

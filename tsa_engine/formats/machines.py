@@ -61,7 +61,7 @@ def read_machines(draft: Draft, data: bytes, name: str) -> tuple[Draft, tuple[Dy
         raise InputError(
             "\n".join([f"{table.name} has bad rows.", *[*filter(None, problems.messages())][:20]])
         )
-    frequencies = {*values["f_hz"].dropna(), draft.case.f_hz} - {None}
+    frequencies = {float(f_hz) for f_hz in [*values["f_hz"].dropna(), draft.case.f_hz] if f_hz}
     if len(frequencies) > 1:
         shown = " and ".join(f"{f_hz:g}" for f_hz in sorted(frequencies)[:3])
         raise InputError(f"{table.name} and the network give more than one frequency: {shown} Hz.")
@@ -69,7 +69,7 @@ def read_machines(draft: Draft, data: bytes, name: str) -> tuple[Draft, tuple[Dy
         draft.case.notes.append(
             f"These columns of the machine table are not used: {', '.join(ignored[:20])}."
         )
-    draft.case.f_hz = float(frequencies.pop()) if frequencies else None
+    draft.case.f_hz = frequencies.pop() if frequencies else None
     return _with_machines(draft, units, values)
 
 
