@@ -26,6 +26,10 @@ def test_trajectory_matches_reference(path):
 
     result = simulate(Study(grid), Contingency(**case["fault"]), point, reference.index[-1]).to_frame()
 
+    if "angles_against" in case:
+        for table in (result, reference):
+            angles = table.filter(like="delta").columns
+            table[angles] = table[angles].sub(table[case["angles_against"]], axis=0)
     tolerances = {"delta": case["tolerance_deg"], "speed": 1e-4, "vm": case["tolerance_pu"]}
     for name, expected in reference.items():
         actual = np.interp(reference.index, result.time_s, result[name])

@@ -13,9 +13,10 @@ from tsa_engine.grid.network import DynamicRecord
 
 MAX_FILE_BYTES = 20_000_000
 _WORD = re.compile(r"""'[^']*'|"[^"]*"|/|[^\s,/'"]+""")
-_COMMENT = re.compile(r"\s*(@!|#|!|//|COM\b)", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(@!|#|!|COM\b)", re.IGNORECASE)
+_LEFT_BLANK = re.compile(r",\s*(?=,)")
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([ED][+-]?\d{1,4})?", re.ASCII)
-_BUS = re.compile(r"-?\d{1,9}", re.ASCII)
+_BUS = re.compile(r"\d{1,9}", re.ASCII)
 _NAME = re.compile(r"[A-Z][A-Z0-9_]{1,15}")
 # A word processor's quotes and minus sign, and the end-of-file mark of DOS.
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2212\x1a", "''\"\"- ")
@@ -45,7 +46,7 @@ def parse_dyr(text: str, name: str) -> tuple[DynamicRecord, ...]:
     for number, line in enumerate(text.translate(_PLAIN).splitlines(), 1):
         if _COMMENT.match(line):
             continue
-        for word in _WORD.findall(line):
+        for word in _WORD.findall(_LEFT_BLANK.sub(",''", line)):
             if word != "/":
                 first_line = first_line if words else number
                 words.append(word)
@@ -87,7 +88,7 @@ def _record(words: list[str]) -> DynamicRecord:
             raise ValueError
         return DynamicRecord(0, model, unit_id, ())
     values: tuple[Any, ...] = tuple(map(_value, rest))
-    return DynamicRecord(abs(int(bus)), _STANDARD_NAMES.get(model, model), unit_id or "1", values)
+    return DynamicRecord(int(bus), _STANDARD_NAMES.get(model, model), unit_id or "1", values)
 
 
 def _value(word: str) -> float | str:

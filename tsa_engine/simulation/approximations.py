@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from tsa_engine.errors import Approximation, InputError
+from tsa_engine.errors import Approximation, InputError, listed
 from tsa_engine.grid.network import DynamicRecord, Grid, Loads, Units
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import solve_power_flow
@@ -22,7 +22,6 @@ from tsa_engine.simulation.units import build_unit, second_shaft, unit_positions
 
 EVENT_MODELS = ("TOGGLE", "TOGGLER", "FAULT", "ALTER")
 TYPICAL_SOURCE_PU = 0.3j
-_MOST_NAMED = 12
 _MOST_MENDS = 20
 _TYPICAL_OF_ROLE = {"exciter": "SEXS", "converter control": "REECB1"}
 _WITHOUT: dict[str | None, str] = {
@@ -51,18 +50,12 @@ class _Findings:
 
     def of(self, grid: Grid) -> FittedDynamics:
         told = [
-            Approximation(problem.replace("{}", _listed(list(names))), remedy)
+            Approximation(problem.replace("{}", listed(names)), remedy)
             for (problem, remedy), names in self._names.items()
         ]
         return FittedDynamics(
             grid, tuple(a for a in told if a.remedy), tuple(a.problem for a in told if not a.remedy)
         )
-
-
-def _listed(labels: list[str]) -> str:
-    if len(labels) > _MOST_NAMED:
-        labels = [*labels[:_MOST_NAMED], f"{len(labels) - _MOST_NAMED} more"]
-    return " and ".join([", ".join(labels[:-1]), labels[-1]]) if labels[1:] else labels[0]
 
 
 def fit_dynamics(grid: Grid, records: Sequence[DynamicRecord]) -> FittedDynamics:
@@ -113,6 +106,11 @@ def _sort_records(
     by_unit: list[dict[Role, DynamicRecord]] = [{} for _ in positions]
     for record in records:
         role, index = role_of(record.model), positions.get((record.bus, record.unit_id))
+        if swallowed := [value for value in record.values if role and _is_model_name(value)]:
+            raise InputError(
+                f"The {record.model} record of bus {record.bus} runs on into one for {swallowed[0]}. "
+                "End it with a slash."
+            )
         if record.model in EVENT_MODELS:
             found.add(
                 record.model, "The event records ({}) are skipped: the contingency list sets the events."
@@ -129,6 +127,10 @@ def _sort_records(
                 found.add(_label(grid, index), problem, "The last in the file is used.")
             by_unit[index][role] = record
     return by_unit
+
+
+def _is_model_name(value: float | str) -> bool:
+    return isinstance(value, str) and len(value) > 2 and role_of(value) is not None
 
 
 def _with_source_reactances(grid: Grid, by_unit: list[dict[Role, DynamicRecord]], found: _Findings) -> Grid:
@@ -249,7 +251,7 @@ def _mended(record: DynamicRecord, site: Site, findings: list[tuple[str, str]]) 
                 raise
             named = dict(zip(model.fields, record.values, strict=True)) | error.mend
             record = replace(record, values=tuple(named[name] for name in model.fields))
-            changed = _listed([f"{name} to {value:.3g}" for name, value in error.mend.items()])
+            changed = " and ".join(f"{name} to {value:.3g}" for name, value in error.mend.items())
             findings.append((f"{where} {error}.", f"The import sets {changed}."))
     times_s = (value for name, value in zip(model.fields, record.values, strict=True) if _is_time(name))
     if any(0 < t_s < NEGLIGIBLE_S for t_s in times_s):

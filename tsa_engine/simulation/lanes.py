@@ -1,7 +1,7 @@
 """A numba number type that holds one value for each of `LANES` runs, in SIMD registers.
 
-Device equations and the network solution are written as for a single run. Given these values they compile
-to vector instructions, with no reliance on a loop vectoriser; given NumPy arrays they run as plain Python.
+The integrator and the network solution are written as for a single run. Given these values they compile to
+vector instructions, with no reliance on a loop vectoriser.
 """
 
 from __future__ import annotations
@@ -151,14 +151,6 @@ def phasor(real: Real, imag: Real) -> Phasor:
     return real + 1j * imag
 
 
-def conj(value: Phasor) -> Phasor:
-    return np.conj(value)
-
-
-def sqrt(value: Real) -> Real:
-    return np.sqrt(value)
-
-
 def floor(value: Real) -> Real:
     return np.floor(value)
 
@@ -190,11 +182,9 @@ _define([operator.and_], 2, lambda b, x, y: [b.and_(*x, *y)], _MASK)
 _define([operator.or_], 2, lambda b, x, y: [b.or_(*x, *y)], _MASK)
 _define([operator.invert], 1, lambda b, x: [b.xor(*x, _MASK.llvm([1] * LANES))], _MASK)
 _define([abs], 1, _llvm("fabs"))
-_define([sqrt], 1, _llvm("sqrt"))
 _define([floor], 1, _llvm("floor"))
 _define([spread], 1, lambda _b, x: x, _REAL)
 _define([phasor], 2, lambda _b, x, y: x + y, _COMPLEX)
-_define([conj], 1, lambda b, x: [x[0], b.fneg(x[1])])
 _define([where], 3, lambda b, m, x, y: [b.select(*m, p, q) for p, q in zip(x, y, strict=True)])
 _define([maximum], 2, lambda b, x, y: [b.select(b.fcmp_ordered(">", *y, *x), *y, *x)])
 _define([minimum], 2, lambda b, x, y: [b.select(b.fcmp_ordered("<", *y, *x), *y, *x)])

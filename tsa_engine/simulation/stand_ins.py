@@ -14,9 +14,9 @@ Values = tuple[Any, ...]
 StandIn = tuple[str, Values]
 
 _WIDE = 999.0
-_INTEGRAL_GAIN = (
-    20  # a PI regulator becomes a lead-lag whose gain at rest is this many times its proportional
-)
+_INTEGRAL_GAIN = 20  # a lead-lag in place of a PI regulator has this many times its gain, at rest
+_SLOW_INTEGRAL_HZ = 2.0
+_NO_INTEGRAL = "with the same ceiling and transient gain, but no integral to bring the voltage right back"
 
 TYPICAL: dict[str, Values] = {
     "GENROU": (6.0, 0.04, 0.8, 0.06, 4.0, 0.0, 1.8, 1.7, 0.3, 0.55, 0.22, 0.15, 0.0, 0.0),
@@ -84,7 +84,8 @@ def _record(name: str, source: Any, **values: Any) -> StandIn:
 
 
 def _pi_as_lead_lag(kp: float, ki: float) -> dict[str, float]:
-    if ki == 0:
+    """A lead-lag winds up in a fault, as the regulator does not, so a slow integral is better left out."""
+    if ki <= _SLOW_INTEGRAL_HZ * kp:
         return {"ka": kp, "tc_s": 0.0, "tb_s": 0.0}
     return {"ka": _INTEGRAL_GAIN * kp, "tc_s": kp / ki, "tb_s": _INTEGRAL_GAIN * kp / ki}
 
@@ -123,7 +124,7 @@ def _supply_pu(m: Any) -> float:
 @_relative(
     "ESST4B",
     "tr_s kpr kir vr_max vr_min ta_s kpm kim vm_max vm_min kg kp ki vb_max kc xl angle",
-    "with the same ceiling and transient gain, and a high gain at rest in place of the integral",
+    _NO_INTEGRAL,
 )
 def _esst4b(m: Any) -> StandIn:
     supply = _supply_pu(m)
@@ -164,7 +165,7 @@ def _ac4(m: Any) -> StandIn:
     "EXPIC1",
     "tr_s gain ta1 vr1 vr2 ta2 ta3 ta4 vr_max vr_min kf_s tf_s tf2 efd_max efd_min ke te_s "
     "e1_pu se1 e2_pu se2 kp ki kc",
-    "with the same ceiling and transient gain, and a high gain at rest in place of the integral",
+    _NO_INTEGRAL,
 )
 def _expic1(m: Any) -> StandIn:
     supply = abs(m.kp + 1j * m.ki * (0.9 - 0.44j)) or 1.0
@@ -287,6 +288,18 @@ def _st2cut(m: Any) -> StandIn:
     code, bus, gain, lag_s = (m.code1, m.bus1, m.k1, m.lag1) if first else (m.code2, m.bus2, m.k2, m.lag2)
     third = {"a3": m.lag3, "a5": m.lead3} if m.lag3 else {}
     return _record("IEEEST", m, input_code=code, remote_bus=bus, ks=gain, a1=lag_s, **third)
+
+
+@_relative("STAB2A", "k2 t2 k3 t3 k4 k5 t5 limit", "on electrical power, with the same response to swings")
+def _stab2a(m: Any) -> StandIn:
+    """Two of its three washouts become lead-lags with a very long lead."""
+    leads = {"t1_s": _WIDE * m.t2, "t3_s": _WIDE * m.t2} | dict.fromkeys(
+        ("t2_s", "t4_s", "t5_s", "t6_s"), m.t2
+    )
+    lagged = {"a3": m.t3, "a5": m.k4 * m.t3 / (m.k3 + m.k4)} if m.k3 else {}
+    gain = -(m.k2**3) * (m.k3 + m.k4) * m.k5**2 / _WIDE**2
+    limits = {"vs_max_pu": m.limit, "vs_min_pu": -m.limit}
+    return _record("IEEEST", None, input_code=3, a1=2 * m.t5, ks=gain, **leads, **lagged, **limits)
 
 
 _PSS2 = "input_code remote_bus code2 bus2 m n tw1 tw2 t6 tw3 tw4 t7 ks2 ks3 t8 t9 ks t1_s t2_s t3_s t4_s"
