@@ -19,6 +19,8 @@ from tsa_engine.training import method
 from tsa_engine.workspace import Job
 from tsa_engine.workspace.preparation import train_job
 
+_TIMES = "The Grids page estimates the time, and can fit the work to a budget"
+
 
 def training_panel(name: str) -> html.Section:
     """One for each method may be on a page."""
@@ -26,12 +28,8 @@ def training_panel(name: str) -> html.Section:
         html.Label(
             ["Seed", dbc.Input(id=_id("seed", name), type="number", value=0, size="sm")], className="sw-seed"
         ),
-        html.Button(
-            "Train quick", id=_id("quick", name), className="btn btn-secondary", title="Under a minute"
-        ),
-        html.Button(
-            "Train full", id=_id("full", name), className="btn btn-secondary", title="Several minutes"
-        ),
+        html.Button("Train quick", id=_id("quick", name), className="btn btn-secondary", title=_TIMES),
+        html.Button("Train full", id=_id("full", name), className="btn btn-secondary", title=_TIMES),
         html.Button("Cancel", id=_id("cancel", name), className="btn btn-secondary", disabled=True),
     ]
     return card(

@@ -15,6 +15,7 @@ from tsa_engine.grid.network import Grid
 PITCH = 20
 _UNIT_CELLS = 3  # wide and high, with its reading
 _BORDER = 1
+_MARGIN = (3, 1)  # cells left round the drawing, where readings may go
 _DIGIT_WIDTH, _OVERHANG = 8, 7
 # The cells that a reading covers, beside the cell that it belongs to.
 _READING_CELLS: dict[Side, tuple[tuple[int, int], ...]] = {
@@ -108,6 +109,13 @@ def _laid_out(grid: Grid, ends: np.ndarray, positions: np.ndarray) -> tuple[floa
         station.claim(ground, index, x, y)
     spans = np.array([(x, x + s.slots - 1, y) for s, (x, y) in zip(stations, places, strict=True)])
     paths, used = route(ground, spans, ends)
+
+    drawn = np.argwhere((ground[1:-1, 1:-1] != FREE) | used[1:-1, 1:-1].any(axis=2)) + 1
+    first, last = np.maximum(drawn.min(axis=0) - _MARGIN, 0), drawn.max(axis=0) + _MARGIN
+    kept = slice(first[0], last[0] + 1), slice(first[1], last[1] + 1)
+    ground, used, paths = ground[kept], used[kept], [path - first for path in paths]
+    places = (places - first).tolist()
+    ground[[0, -1]] = ground[:, [0, -1]] = BLOCKED
 
     wired: list[list[int]] = [[] for _ in stations]
     for (low, high), path in zip(ends.tolist(), paths, strict=True):
