@@ -85,6 +85,17 @@
     },
   };
 
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (key !== "Enter" || !target.matches(".sw-zoom input")) return;
+    const svg = zoomable(target);
+    const found = svg.dataset.buses.split(" ").find((entry) => entry.startsWith(`${target.value.trim()},`));
+    target.setCustomValidity(found ? "" : "The grid has no such bus.");
+    if (!found) return target.reportValidity();
+    const view = viewOf(svg);
+    [, view.x, view.y] = found.split(",").map(Number);
+    zoom(svg, 1 / view.scale);
+  });
+
   let drag = null;
   document.addEventListener("pointerdown", (event) => {
     const svg = event.button === 0 && event.target.closest(".sw-drawing") && zoomable(event.target);

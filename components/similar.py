@@ -94,7 +94,9 @@ def comparison(point: dict[str, Any], match: dict[str, Any], changes: pd.DataFra
     """Two rows of `assess`, side by side with their load and outages."""
 
     def row(title: str, verdict: dict[str, Any], side: str) -> html.Tr:
-        out = changes["name"][~changes[f"{side}_on"]]
+        out = changes["name"][
+            ~changes[f"{side}_on"] & (changes["base_on"] | changes[["point_on", "match_on"]].any(axis=1))
+        ]
         differs = (changes["point_on"] != changes["match_on"]).any()
         cells: list[Any] = [
             html.Span(verdict_badge(verdict["verdict"]), title=verdict["message"]),

@@ -96,9 +96,8 @@ def show_plan(size: Size, minutes: float | None, busy: bool, _revision: int, sel
         )
     planned_s = [step.seconds for step in steps.values() if step.effort]
     total = f"About {duration_text(sum(planned_s))} in all." if planned_s else "Nothing to train."
-    pace = (
-        f" A fault takes {1000 * pace_of(study).fault_s:.2g} ms here, and the list has {len(study.faults):,}."
-    )
+    fault_ms = float(f"{1000 * pace_of(study).fault_s:.2g}")
+    pace = f" A fault takes {fault_ms:g} ms here, and the list has {len(study.faults):,}."
     return [
         plain_table(["Model", "In use", "Plan", "Time", ""], rows),
         None

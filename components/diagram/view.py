@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
+import dash_bootstrap_components as dbc
 from dash import MATCH, ClientsideFunction, Input, Output, State, callback, clientside_callback, dcc, html
 
 from components.cards import icon
@@ -55,6 +56,8 @@ def diagram(
     zooms = max(width, height) > _FITS_A_CARD
     if zooms:
         svg.set("data-zoom", f"{grid.name} {width} {height}")
+        bars = drawing.layout.bars.items()
+        svg.set("data-buses", " ".join(f"{number},{bar.left:g},{bar.y:g}" for number, bar in bars))
     else:
         svg.set("style", f"max-width:{width / 15:.0f}rem")  # or a small grid's labels would tower
     spots = sorted(weak_spots, key=lambda spot: _WORST_FIRST.index(spot.verdict))[::-1]  # worst on top
@@ -100,13 +103,12 @@ def _controls() -> html.Div:
         ("out", "dash-lg", "Zoom out"),
         ("fit", "arrows-fullscreen", "Show the whole grid"),
     )
-    return html.Div(
-        [
-            html.Button(icon(shape), value=act, title=title, className="sw-icon-button")
-            for act, shape, title in buttons
-        ],
-        className="sw-zoom",
-    )
+    search = dbc.Input(placeholder="Find bus", size="sm", autocomplete="off", inputmode="numeric")
+    steps = [
+        html.Button(icon(shape), value=act, title=title, className="sw-icon-button")
+        for act, shape, title in buttons
+    ]
+    return html.Div([search, *steps], className="sw-zoom")
 
 
 def _keep(drawing: Drawing) -> str:

@@ -87,11 +87,12 @@ def differences(grid: Grid, point: OperatingPoints, match: OperatingPoints) -> p
         "load": (load_names, both.load_p_mw, np.ones_like(both.load_p_mw, bool)),
         "branch": (branch_names, np.where(forward, sent_mw, -sent_mw), both.branch_on),
     }
+    usually_on = {"unit": grid.units.in_service, "load": True, "branch": grid.branches.in_service}
     tables = [
         pd.DataFrame(
             {"kind": kind, "element": range(len(names)), "name": names}
             | {"point_mw": p_mw[0], "match_mw": p_mw[1], "change_mw": p_mw[0] - p_mw[1]}
-            | {"point_on": on[0], "match_on": on[1]}
+            | {"point_on": on[0], "match_on": on[1], "base_on": usually_on[kind]}
         )
         for kind, (names, p_mw, on) in kinds.items()
     ]
