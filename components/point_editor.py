@@ -110,12 +110,12 @@ def _table(
     if len(names) > MOST_ROWS:
         shown = sorted(np.argsort(-sizes_mw, kind="stable")[:_LARGEST].tolist())
         picker = dcc.Dropdown(
-            id={"edit-pick": kind},
+            id={"edit": "pick", "kind": kind},
             options=[{"label": name, "value": k} for k, name in enumerate(names) if k not in shown],
             placeholder=f"The {_LARGEST} largest of {len(names):,} are shown. Find another…",
         )
     head = html.Thead(html.Tr([html.Th(text) for text in headers]))
-    return [picker, html.Table([head, html.Tbody(list(map(row, shown)), id={"edit-rows": kind})])]
+    return [picker, html.Table([head, html.Tbody(list(map(row, shown)), id={"edit": "rows", "kind": kind})])]
 
 
 def unit_row(grid: Grid, start: OperatingPoints, unit: int) -> html.Tr:

@@ -58,10 +58,10 @@ def open_editor(chosen: dict[str, str], query: dict[str, str], _clicks: int, edi
 
 
 @callback(
-    Output({"edit-rows": MATCH}, "children"),
-    Output({"edit-pick": MATCH}, "options"),
-    Input({"edit-pick": MATCH}, "value"),
-    State({"edit-pick": MATCH}, "options"),
+    Output({"edit": "rows", "kind": MATCH}, "children"),
+    Output({"edit": "pick", "kind": MATCH}, "options"),
+    Input({"edit": "pick", "kind": MATCH}, "value"),
+    State({"edit": "pick", "kind": MATCH}, "options"),
     State("edit-start", "data"),
     State(SELECTION, "data"),
     prevent_initial_call=True,
@@ -71,7 +71,7 @@ def add_row(element: int | None, options: list[dict[str, Any]], start_id: str, c
     if element is None or len(others) == len(options):
         return no_update
     start, rows = Selection(chosen["grid_name"], start_id), Patch()
-    is_unit = ctx.triggered_id["edit-pick"] == "unit"
+    is_unit = ctx.triggered_id["kind"] == "unit"
     rows.append(
         unit_row(start.grid, start.point.points, element) if is_unit else load_row(start.grid, element)
     )
