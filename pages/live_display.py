@@ -38,7 +38,7 @@ from tsa_engine.workspace.live.replay import Position, Replay
 from tsa_engine.workspace.live.settings import FeedSettings, clock_text
 
 _FRESH_S, _OUTLOOK_S = 0.25, 0.5
-_RANKED_LIVE = 600  # in `list_cost`: a dearer ranking would hold up the next verdict
+_RANKED_LIVE = 200  # in `list_cost`: a dearer ranking would hold up the next verdict
 _REDRAW_S = 2.7  # on a quick feed, from one ranking to the next while the verdict stays the same
 _LOGGED = 30
 _displays: dict[tuple[str, str], _Display] = {}
