@@ -93,7 +93,8 @@ def main() -> None:
         raise SystemExit(str(error)) from None
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page's first load always queues
     print(f"Swingwatch is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
-    waitress.serve(app.server, sockets=[listener], threads=12, _quiet=True)
+    # Each browser keeps up to six connections open, and waitress stops accepting at 100 by default.
+    waitress.serve(app.server, sockets=[listener], threads=12, connection_limit=500, _quiet=True)
 
 
 if __name__ == "__main__":

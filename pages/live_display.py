@@ -86,7 +86,7 @@ class _Display:
         self._state: tuple[float, dict[str, Any]] = 0.0, {}  # and when it was read
         self._revision, self._outlook_s = -1, 0.0
         self._details: Future[None] | None = None
-        self._drawn: tuple[float, str | None] = 0.0, None  # when they were last begun, and for what verdict
+        self._drawn: tuple[float, str | None] = 0.0, None  # when the next is due, unless this verdict changes
 
     def answer(self, versions: dict[str, str]) -> dict[str, Any]:
         with self._guard:
@@ -181,13 +181,15 @@ class _Display:
             return
 
         is_routine = reading.age_s is not None and drawn[0] and self._drawn[1] == _verdict(reading)
-        if is_routine and time.monotonic() - self._drawn[0] < _REDRAW_S:
+        if is_routine and time.monotonic() < self._drawn[0]:
             return
-        self._drawn = time.monotonic(), _verdict(reading)
+        began_s = time.monotonic()
 
         def draw() -> None:
             ranking, picture = self._ranking_and_diagram(feed, reading)
             with self._guard:
+                # Where it is slow, it takes no more than a third of the time.
+                self._drawn = began_s + max(_REDRAW_S, 3 * (time.monotonic() - began_s)), _verdict(reading)
                 if self._ranked[1] == made_from[1]:
                     self._put("ranking", made_from, lambda: {"html": ranking, "point": reading.point_id})
                     self._put("diagram", made_from, lambda: {"component": picture, "point": reading.point_id})
