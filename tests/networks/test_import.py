@@ -115,7 +115,7 @@ def test_a_governors_limits_narrow_the_range_of_output(raw):
 
 
 def test_a_grid_of_converters_alone_is_refused(raw):
-    values = "1 0.02 10 0.9 0.5 1.22 1.2 0.8 0.4 -1.3 0.02 0.7 999 -999"
+    values = "1 0.02 10 0.9 0.5 1.22 1.2 0.8 0.4 -1.3 0.02 0.7 999 -999 0.7"
     with pytest.raises(InputError, match="No synchronous machine"):
         imported(raw(), f"1 'REGCA1' 1 {values} /\n4 'REGCA1' 1 {values} /", approximate=True)
 

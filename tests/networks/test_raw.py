@@ -225,6 +225,7 @@ def test_an_open_switch_that_splits_a_bus_is_stated(raw, closed):
 
 def test_a_mesh_that_would_fill_the_factor_is_refused(raw, solved, monkeypatch):
     monkeypatch.setattr("tsa_engine.grid.sparse.MOST_WORK", 3)
+    monkeypatch.setattr("tsa_engine.grid.sparse.MOST_WORK_A_NODE", 0)
     with pytest.raises(InputError, match="meshed far more densely"):
         solved(raw())
 

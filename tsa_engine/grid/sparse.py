@@ -16,7 +16,7 @@ import numpy as np
 from tsa_engine.compiled import inlined
 from tsa_engine.errors import InputError
 
-MOST_WORK = 300_000_000  # multiplications in one factorisation
+MOST_WORK, MOST_WORK_A_NODE = 30_000_000, 3000  # multiplications in one factorisation: the sum of both
 
 
 class Pattern(NamedTuple):
@@ -58,7 +58,7 @@ def analyse(size: int, rows: np.ndarray, columns: np.ndarray, last: Collection[i
         if position[node] >= 0 or degree != len(neighbours[node]):
             continue
         work += degree * degree * (node not in last)
-        if work > MOST_WORK:
+        if work > MOST_WORK + MOST_WORK_A_NODE * size:
             raise InputError(
                 "The network is meshed far more densely than any real one, and cannot be solved."
             )
