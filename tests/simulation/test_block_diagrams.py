@@ -1,7 +1,9 @@
 """Each controller alone, against what its block diagram gives."""
 
 import ctypes
+import gc
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -270,3 +272,13 @@ def test_machine_code_computes_what_numpy_does(seed):
     ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(code.address)(x.ctypes.data, rate.ctypes.data, 0, 0, 0)
 
     assert rate == pytest.approx(np.array([mixed(x[0], x[1], 0.3), mixed(x[2], x[3], 2.0)]), abs=1e-12)
+
+
+def test_machine_code_is_freed_safely_from_a_cycle():
+    tape = Tape()
+    tape.store(("rate", 0, 0), 2.0 * tape.load(("x", 0, 0)))
+    code = MachineCode([tape], [[0]])
+    code.itself, alive = code, weakref.ref(code)
+    del code
+    gc.collect()
+    assert alive() is None

@@ -135,7 +135,7 @@ def _is_model_name(value: float | str) -> bool:
 
 def _with_source_reactances(grid: Grid, by_unit: list[dict[Role, DynamicRecord]], found: _Findings) -> Grid:
     z_pu = grid.units.z_source_pu.copy()
-    for index in (z_pu.imag <= 0).nonzero()[0]:
+    for index in (z_pu.imag <= 0).nonzero()[0].tolist():
         machine = by_unit[index].get("machine")
         if machine and machine.model == "GENCLS" and machine.values[:1] != (0,):
             z_pu[index] = TYPICAL_SOURCE_PU
@@ -279,7 +279,7 @@ def _without_units(grid: Grid, fitted: list[list[DynamicRecord]], found: _Findin
     if kept.all():
         return grid
     netted = ~kept & units.in_service
-    for index in (~kept).nonzero()[0]:
+    for index in (~kept).nonzero()[0].tolist():
         if netted[index]:
             problem = "There is no usable machine model for {}."
             found.add(

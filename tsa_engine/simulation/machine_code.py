@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -70,9 +71,11 @@ class MachineCode:
         )
         module = llvm.parse_assembly("\n".join(lines), llvm.create_context())
         module.triple = target.triple
-        self._engine = llvm.create_mcjit_compiler(module, target)
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address("run")
+        engine = llvm.create_mcjit_compiler(module, target)
+        engine.finalize_object()
+        self.address: int = engine.get_function_address("run")
+        # The engine must go before its context, which a collector that frees a cycle would not see to.
+        weakref.finalize(self, engine.close).atexit = False
 
 
 def _loop(

@@ -94,7 +94,7 @@ def source(p: Parameters, b: Blocks, v_pu: Phasor) -> tuple[Phasor]:
 def converter(
     p: Parameters, b: Blocks, vm_pu: Real, ip_order_pu: Real, iq_order_pu: Real, iq_start_pu: Real
 ) -> None:
-    ceiling = math.inf
+    ceiling: Real = math.inf
     if p.use_power_limit:
         filtered = b.lag(vm_pu, p.filter_s)
         ramp = np.maximum(filtered - p.limit_zero_pu, 0.0) / (p.limit_knee_pu - p.limit_zero_pu)
