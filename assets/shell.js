@@ -14,6 +14,7 @@
         localStorage.setItem("theme", root.dataset.bsTheme);
       },
       show(shown) {
+        dash_clientside.live.follow(shown);
         if (!shown) return;
         const key = CSS.escape(`${shown.grid_name}/${shown.point_id}`);
         staleRule.textContent = `.sw-result:not([data-point="${key}"]) { --result: hidden; --waiting: grid }`;

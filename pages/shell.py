@@ -149,7 +149,6 @@ def show_warming(_ticks: int | None) -> tuple[bool, bool]:
 
 
 clientside_callback(ClientsideFunction("shell", "show"), Input("shown", "data"))
-clientside_callback(ClientsideFunction("live", "follow"), Input("shown", "data"))
 clientside_callback(
     ClientsideFunction("shell", "switchTheme"), Input("theme-switch", "n_clicks"), prevent_initial_call=True
 )
