@@ -84,7 +84,7 @@ def newly_cuts_off(
     grid: Grid, contingencies: Faults, branch_on: np.ndarray, occupied: np.ndarray
 ) -> np.ndarray:
     """As (point, contingency): it cuts off an occupied bus that it would not with no outages."""
-    usually = largest_island(grid, branches_after(contingencies, np.ones((1, branch_on.shape[1]), bool)))
+    usually = largest_island(grid, branches_after(contingencies, grid.branches.in_service[None]))
     inside = largest_island(grid, branches_after(contingencies.on_points(len(branch_on)), branch_on))
     return (occupied[:, None] & usually & ~inside.reshape(len(branch_on), *usually.shape)).any(axis=2)
 
