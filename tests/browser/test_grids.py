@@ -45,7 +45,7 @@ def test_an_import_stops_at_what_is_unsupported_until_the_user_accepts(page, wor
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Delete").click()
     expect(page.locator("#grid-links a")).to_have_count(3)
-    expect(page.locator("#grid-choice option")).to_have_count(3)
+    expect(page.locator("#grid-choice option:not([disabled])")).to_have_count(3)
 
 
 def test_an_edit_of_the_list_changes_the_verdict(page, workspace):

@@ -39,7 +39,10 @@ def demo_days(grid: Grid, first: int, stop: int) -> tuple[np.ndarray, OperatingP
     level = points.load_p_mw.sum(axis=1, keepdims=True) / grid.loads.p_mw.sum()
     market = 1 + 0.09 * _drift(days, 4, 40, count) + 0.06 * _drift(days, 5, 4, count)
     weather = 0.4 + 0.27 * _drift(days, 6, 20, 1) + 0.08 * _drift(days, 7, 2, count)
-    wanted_mw = np.where(units.is_wind, units.p_max_mw * weather, units.p_mw * level * market)
+    wind_mw = units.p_max_mw * weather
+    if grid.is_imported:  # its farms may be able to give more than it can take, and are then curtailed
+        wind_mw = np.minimum(wind_mw, units.p_mw * level)
+    wanted_mw = np.where(units.is_wind, wind_mw, units.p_mw * level * market)
     points.unit_p_mw[:] = np.clip(wanted_mw, units.p_min_mw, units.p_max_mw)
     points.unit_vm_pu[:] = (points.unit_vm_pu * (1 + 0.007 * _drift(days, 8, 16, count))).round(4)
 
