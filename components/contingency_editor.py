@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import dash_ag_grid as dag
@@ -106,12 +107,9 @@ def read_cells(grid: Grid, cells: Mapping[str, Any]) -> Contingency:
         bus = int(ends[1])
     if bus is None or bus % 1:
         raise InputError("Give the number of the faulted bus.")
-    fault = Contingency(
-        int(bus),
-        *((int(ends[1]), int(ends[2]), ends[3]) if ends else (None, None, None)),
-        None if percent is None else percent / 100,
-        read_clearing_s(cells["clearing_ms"]),
-    )
+    opened = Contingency(int(bus), int(ends[1]), int(ends[2]), ends[3]) if ends else Contingency(int(bus))
+    position = None if percent is None else percent / 100
+    fault = replace(opened, position=position, clearing_s=read_clearing_s(cells["clearing_ms"]))
     fault.check(grid)
     return fault
 

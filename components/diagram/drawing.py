@@ -55,7 +55,7 @@ class Drawing:
     def draw(self, parent: Element, within: Box = (-np.inf, -np.inf, np.inf, np.inf)) -> None:
         """Every element that reaches into the box, with its symbols, readings and links."""
         buses, branches = (
-            (boxes[:, 2:] >= within[:2]).all(axis=1) & (boxes[:, :2] <= within[2:]).all(axis=1)
+            np.all((boxes[:, 2:] >= within[:2]) & (boxes[:, :2] <= within[2:]), axis=1)
             for boxes in _extents(self.grid)
         )
         for draw, shown in (

@@ -65,7 +65,7 @@ def _evened(positions: np.ndarray, areas: np.ndarray) -> np.ndarray:
     cells = int(np.clip(3 * np.sqrt(len(areas)), 16, 160))
     at = (0.05 + 0.9 * positions) * cells
     for blur in np.geomspace(cells / 5, 2.5, _FLOW_STEPS):
-        mass, *_ = np.histogram2d(*at.T, bins=cells, range=[(0, cells)] * 2, weights=areas)
+        mass, *_ = np.histogram2d(at[:, 0], at[:, 1], bins=cells, range=[(0, cells)] * 2, weights=areas)
         level = np.log(gaussian_filter(mass, blur) + 0.3 * mass.mean())
         slopes = [map_coordinates(slope, at.T - 0.5, order=1, mode="nearest") for slope in np.gradient(level)]
         at = np.clip(at - 0.25 * blur**2 * np.column_stack(slopes), 0, cells)

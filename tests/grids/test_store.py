@@ -106,3 +106,18 @@ def test_a_damaged_grid_is_named_and_can_be_deleted(workspace, valley):
 def test_a_file_is_opened_without_being_kept(workspace):
     assert open_study(RAW, DYR).grid.name == "valley.raw"
     assert "valley" not in workspace.grid_titles()
+
+
+def test_importing_the_same_files_again_mends_a_damaged_copy(workspace, valley):
+    path = next(workspace.folder.glob("grids/*/*/grid.json"))
+    whole = path.read_bytes()
+    path.write_bytes(whole[:50])
+    import_files(RAW, DYR, replacing=True)
+    assert path.read_bytes() == whole
+
+
+def test_a_built_in_grid_takes_approximated_dynamics(workspace, tmp_path):
+    (tmp_path / "two.dyr").write_text(
+        "1 'GENCLS' 1 9.5 2 /\n2 'GENCLS' 1 3.3 2 /\n3 'GENCLS' 1 2.3 2 /\n1 'MYGOV' 1 1 /"
+    )
+    assert "MYGOV" in open_study("ieee9", tmp_path / "two.dyr", approximate=True).grid.approximations[0]

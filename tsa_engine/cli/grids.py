@@ -89,7 +89,11 @@ def _summaries(names: list[str]) -> pd.DataFrame:
 
     rows = []
     for name in names:
-        study, record = _store().study(name), _store().record(name)
+        try:
+            study, record = _store().study(name), _store().record(name)
+        except tsa.InputError as error:
+            common.report(f"{name} is left out: {error}")
+            continue
         grid = study.grid
         rows.append(
             {"grid": name, "source": " + ".join(record.files.values()) if record else "built in"}

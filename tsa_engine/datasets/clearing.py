@@ -37,7 +37,7 @@ def cct_from_margin(study: Study, margin_s: np.ndarray | float) -> np.ndarray:
 def has_no_outage(grid: Grid, points: OperatingPoints) -> np.ndarray:
     """Just what is in service in the base case is in service."""
     alike = [points.unit_on == grid.units.in_service, points.branch_on == grid.branches.in_service]
-    return np.hstack(alike).all(axis=1)
+    return np.all(np.hstack(alike), axis=1)
 
 
 def simulated_cct_s(study: Study, points: OperatingPoints) -> np.ndarray:

@@ -71,7 +71,7 @@ def demand(study: Study, effort: Effort) -> Demand:
     unseen = balanced_draws(plan.calibration + plan.test)
     images = plan.cases + 4 * plan.calibration + 2 * plan.test
     fit_s = 5 + width * (images * 5e-5 + plan.conv_steps * 1e-2 + plan.steps * 2e-3)
-    return Demand(2.5 * plan.cases + unseen, (plan.cases + unseen) / FAULTS_A_POINT, fit_s=fit_s)
+    return Demand(6 * plan.cases + unseen, (plan.cases + unseen) / FAULTS_A_POINT, fit_s=fit_s)
 
 
 def train(request: Request) -> Trained:

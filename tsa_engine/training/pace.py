@@ -9,11 +9,11 @@ from functools import lru_cache
 import numpy as np
 
 from tsa_engine.datasets.base import LEAST_CLASS_SHARE
+from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints, balance
 from tsa_engine.grid.powerflow import solve_power_flow
 from tsa_engine.simulation.cct import CctSearch
-from tsa_engine.simulation.faults import Faults
 from tsa_engine.simulation.study import Study
 
 RUNS_TO_LABEL, RUNS_TO_ASSESS = 10.0, 3.0  # for each contingency of a section
@@ -58,9 +58,9 @@ def pace_of(study: Study) -> Pace:
 @lru_cache(maxsize=16)
 def _measure(grid: Grid, horizon_s: float) -> Pace:
     study = Study(grid)
+    if not study.contingencies:  # a grid with no line
+        study = study.with_list([Contingency(int(grid.buses.number[0]))])
     starts, listed = study.start(), study.faults
-    if not len(listed):  # a grid with no line
-        listed = Faults(*np.array([[0], [0], [-1]]), np.array([np.nan]), np.array([0.0]))
 
     def simulate(count: int) -> None:
         faults = listed[np.linspace(0, len(listed) - 1, count).astype(int)]

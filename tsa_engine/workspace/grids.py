@@ -1,7 +1,7 @@
 """Imported grids, and each grid's study in force.
 
 A grid's folder holds `study.json`, which names the import in use and gives the user's list and settings, and
-one folder for each import, never changed once written. Every change is one atomic replacement of that file.
+one folder for each import, named after its content. Every change is one atomic replacement of that file.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import time
 import uuid
 from collections.abc import Callable
@@ -135,13 +134,9 @@ class Grids:
                     f"The contingency list of {name} does not fit the new files: {error} "
                     "Nothing was replaced. Mend the list, or import under another name."
                 ) from error
-            folder.mkdir(exist_ok=True)
-            if not (folder / version).exists():
-                with tempfile.TemporaryDirectory(dir=self._root, prefix="partial-") as scratch:
-                    (draft := Path(scratch) / version).mkdir()
-                    for file_name, content in contents.items():
-                        _write(draft / file_name, content)
-                    draft.rename(folder / version)
+            (folder / version).mkdir(parents=True, exist_ok=True)
+            for file_name, content in contents.items():
+                _write(folder / version / file_name, content)
             (folder / _BEFORE).unlink(missing_ok=True)
             self._put(name, state | {"version": version})
         return self.study(name)
@@ -185,9 +180,7 @@ class Grids:
             return self.study(name)
 
     def _put(self, name: str, state: dict[str, Any], file_name: str = _STUDY) -> None:
-        draft = self._folder(name) / "partial.json"
-        _write(draft, json.dumps(state).encode())
-        draft.replace(draft.with_name(file_name))
+        _write(self._folder(name) / file_name, json.dumps(state).encode())
 
     def _state(self, name: str) -> dict[str, Any]:
         return _parse(self._folder(name), self._text(name))
@@ -213,10 +206,13 @@ class Grids:
 
 
 def _write(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
+    """Whole or not at all. The caller holds the lock."""
+    draft = path.with_name("partial")
+    with draft.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+    draft.replace(path)
 
 
 def _parse(folder: Path, text: bytes) -> dict[str, Any]:
@@ -243,7 +239,9 @@ def _grid(folder: Path) -> Grid:
     try:
         return grid_from_json((folder / "grid.json").read_text("utf-8"))
     except (OSError, ValueError, TypeError, KeyError) as error:
-        raise InputError(f"The stored grid in {folder} cannot be read. Import its files again.") from error
+        raise InputError(
+            f"The stored grid in {folder} cannot be read. Import its files again, replacing it."
+        ) from error
 
 
 def _record(folder: Path) -> ImportRecord:

@@ -7,8 +7,10 @@ from pathlib import Path, PurePath
 
 from tsa_engine.assessment.grid_import import ImportedGrid, import_grid
 from tsa_engine.errors import InputError
+from tsa_engine.formats.dyr import read_dyr
 from tsa_engine.formats.tables.reader import read_file
 from tsa_engine.grid.builtin import BUILT_IN, load_grid
+from tsa_engine.simulation.approximations import fit_dynamics
 from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.grids import GridFile, safe_name
 from tsa_engine.workspace.workspace import Workspace
@@ -57,7 +59,10 @@ def open_study(
     study = grids.study(name)
     if dynamics is None:
         return study
-    if name in BUILT_IN:
+    if name in BUILT_IN and approximate:
+        fitted = fit_dynamics(study.grid, read_dyr(dynamics))
+        changed = replace(fitted.grid, approximations=tuple(map(str, fitted.approximations)))
+    elif name in BUILT_IN:
         changed = load_grid(name, dynamics)
     else:
         changed = _imported(grids.original(name, "network"), _read(dynamics), name, approximate).grid

@@ -188,8 +188,9 @@ def _effort_in_use(workspace: Workspace, study: Study, name: str) -> Effort | No
         version = workspace.models.current(name, study.fingerprint)
     except InputError:  # its card is damaged
         return None
-    size: Size = "full" if version and version.size == "full" else "quick"
-    return version and Effort(size, version.scores.get("share", 1.0))
+    if version is None:
+        return None
+    return Effort("full" if version.size == "full" else "quick", version.scores.get("share", 1.0))
 
 
 def _reasons_path(workspace: Workspace, study: Study) -> Path:
