@@ -3,6 +3,7 @@
 (() => {
   const OVERVIEW_MS = 500; // between requests
   const ELSEWHERE_MS = 750;
+  const HURRIED_MS = 150; // for a few requests, while a section is being assessed
   const LOST_MS = 5000; // with no answer
   const BEHIND_MS = 4500; // for the diagram and the ranking to follow the verdict
   const root = document.documentElement;
@@ -17,6 +18,7 @@
   let state = {};
   let heard = now(); // when the last answered request was sent
   let timer, request, reported;
+  let hurried = 0;
   let trend = {};
   let caughtUp = now();
 
@@ -72,6 +74,7 @@
         const part = answer.parts?.[holder.dataset.part];
         if (part && holder.isConnected) fill(holder, part);
       }
+      hurried = answer.waiting && answer.point === state.point ? hurried + 1 : 0;
       [state, heard] = [answer, sent];
       followStudy();
       followTrend();
@@ -81,7 +84,9 @@
       clearTimeout(patience);
       if (request === own) {
         judge();
-        timer = setTimeout(poll, Math.max((shown?.view ? OVERVIEW_MS : ELSEWHERE_MS) - since(sent), 100));
+        const hurries = hurried > 0 && hurried < 5 && since(heard) < LOST_MS;
+        const pause = hurries ? HURRIED_MS : shown?.view ? OVERVIEW_MS : ELSEWHERE_MS;
+        timer = setTimeout(poll, Math.max(pause - since(sent), 100));
       }
     }
   }

@@ -157,6 +157,7 @@ class _Display:
             "source": "replay" if replays else "live",
             "history": at and at.kind,
             "point": reading.point_id,
+            "waiting": reading.waiting,
             "word": VERDICT_WORDS.get(_verdict(reading) or ""),
             "trend": _version(repr((trend, at and self._revision))),
         }

@@ -121,7 +121,7 @@ def stream(server: Server, pages: list[Page], rows: Any, seconds: int, workspace
             for name, group in groups.items():
                 threading.Thread(target=lambda n=name, g=group: memory[n].append(memory_mb(g))).start()
     used = {name: (cpu_s(group) - began_cpu_s[name]) / seconds for name, group in groups.items()}
-    time.sleep(3)
+    time.sleep(8)  # for the last ranking
 
     verdicts_s, details_s = (delays_s(pages, selector, sent_s) for selector in ("#live-bar", "#live-ranked"))
     report("Verdicts on screen within 1 s of the post", f"{np.mean(verdicts_s <= 1):.1%}", "95%")
