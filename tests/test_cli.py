@@ -18,6 +18,7 @@ POINTS = "scenario,load_scale,operator\n007,0.9,=cmd\nblank,,Lee\nheavy,9,Bo\n"
 def tsa(capsys, tmp_path, monkeypatch):
     """Run a command on the 9-bus grid: its exit code, its table and what it told the user."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TSA_WORKSPACE", str(tmp_path / "workspace"))
     Path("points.csv").write_text(POINTS)
     Path("faults.csv").write_text("fault_bus,trip_from,trip_to,clearing_s\n7,5,7,\n9,,,0.9\n")
 

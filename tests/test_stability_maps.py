@@ -171,9 +171,9 @@ def test_prepare_builds_the_default_map_and_keeps_additions(workspace, study):
     assert maps.METHOD in preparation.PREPARED
     prepared = preparation.train(workspace, study, maps.METHOD)
     assert maps.current_version(workspace, study, maps.MapChoice()) == prepared
-    assert preparation._is_missing(workspace, study, maps.METHOD, "full")
+    assert preparation.efforts_in_use(workspace, study)[maps.METHOD].size == "quick"
     maps.add_batch(workspace, study, maps.MapChoice(), workspace.generate(study.grid, 5, 0))
-    assert not preparation._is_missing(workspace, study, maps.METHOD, "full")
+    assert preparation.efforts_in_use(workspace, study)[maps.METHOD].size == "full"
 
 
 def test_the_track_goes_by_time_and_skips_bad_rows(workspace, ieee9):
