@@ -12,8 +12,8 @@ import pandas as pd
 
 from components.charts import ACCENT, ALARM, CLEAR, DOUBT, NEUTRAL, WARNING, Figure, figure
 from components.verdicts import VERDICT_WORDS
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.workspace.feature_maps import Drawn
-from tsa_engine.workspace.verdicts import PENDING
 
 SIDE_BY_SIDE_CASES = 3000  # in each panel
 _WEBGL_FROM = 1500  # points

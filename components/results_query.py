@@ -12,8 +12,9 @@ import pandas as pd
 
 from components.verdicts import REASON_WORDS, VERDICT_WORDS
 from tsa_engine.assessment.estimates import is_estimate
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
-from tsa_engine.workspace.verdicts import PENDING, severity
+from tsa_engine.workspace.verdicts import severity
 from tsa_engine.workspace.workspace import point_id
 
 WORDS = VERDICT_WORDS | {PENDING: "Pending"}

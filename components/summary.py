@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from components.cards import fact, icon
@@ -21,10 +22,11 @@ _NAMED_VIOLATIONS = 2
 
 
 def verdict_banner(
-    result: Mapping[str, Any], contingencies: int, fault_href: str, explain_href: str
+    result: Mapping[str, Any], contingencies: int, fault_href: str, explain_href: str, to_come: int = 0
 ) -> html.Section:
-    """`result` is a row of `assess`; `fault_href` opens its deciding contingency."""
-    verdict, reason, simulated = result["verdict"], result["reason"], result["deciding_contingency"]
+    """`result` is a row of `assess`, less `to_come` contingencies; `fault_href` opens its deciding one."""
+    verdict, reason = result["verdict"], result["reason"]
+    simulated = result["deciding_contingency"] if to_come < contingencies else ""
     detail = f"Closest to its limit: {simulated}." if verdict == "secure" else result["message"]
     swing, explain = (
         dcc.Link([f"{words} ", icon("arrow-right")], href=href, className="ms-2") if simulated else None
@@ -40,9 +42,18 @@ def verdict_banner(
     ]
     if math.isfinite(result["margin_s"]):
         note = f"CCT {milliseconds(result['cct_s'])} · {result['worst_contingency']}"
-        top.append(fact("Least margin", milliseconds(result["margin_s"], signed=True), note))
-    if simulated:
-        scope = f"Stability only, {contingencies} contingencies"
+        top.append(
+            fact(
+                "Least margin so far" if to_come else "Least margin",
+                milliseconds(result["margin_s"], signed=True),
+                note,
+            )
+        )
+    if to_come:
+        bar = dbc.Progress(value=contingencies - to_come, max=contingencies, style={"height": "0.375rem"})
+        top.append(fact("Simulated", f"{contingencies - to_come:,} of {contingencies:,}", bar))
+    elif simulated:
+        scope = f"Stability only, {contingencies:,} contingencies"
         top.append(fact("Decided by", result["decided_by"].capitalize(), scope))
     rows = [html.Div(top, className="sw-banner-top")]
     if simulated:

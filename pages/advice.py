@@ -8,14 +8,14 @@ from typing import Any
 import dash
 import dash_bootstrap_components as dbc
 import pandas as pd
-from dash import Input, Output, State, callback, html
+from dash import Input, Output, State, callback, dcc, html
 
 from components.advice import advice_panel, headroom_panel
-from components.cards import for_point, icon, slot, waiting_state
+from components.cards import empty_state, for_point, icon, slot, waiting_state
 from pages import engine
-from pages.results import verdict_of
+from pages.results import settled_verdict
 from pages.selection import QUERY, SELECTION, Selection, go_to
-from tsa_engine.assessment.advice import Advice, advise
+from tsa_engine.assessment.advice import Advice, advise, is_quick_to_advise
 from tsa_engine.assessment.headroom import headroom
 from tsa_engine.errors import InputError
 from tsa_engine.workspace.history import History
@@ -72,7 +72,13 @@ def show_advice(is_open: bool, selected: dict[str, str], locked: list[int]) -> A
     if not is_open:
         return dash.no_update
     selection = Selection(**selected)
-    verdict = verdict_of(selection)
+    if not is_quick_to_advise(selection.study):
+        narrow = dcc.Link("Narrow the list", href=selection.href("/grids"), className="btn btn-primary")
+        why = "Narrow it by area or voltage level, or run “tsa advise”, which has no such limit."
+        return for_point(
+            selection.key, empty_state("This list is too long for advice here", why, narrow)
+        ), True
+    verdict = settled_verdict(selection)
     if verdict["verdict"] == "secure":
         return for_point(
             selection.key, *headroom_panel(_headroom(selection.study.fingerprint, selection))

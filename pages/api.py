@@ -18,6 +18,10 @@ import flask
 from werkzeug.exceptions import HTTPException, NotFound, TooManyRequests
 
 from pages import engine
+from pages.results import progress_of
+from pages.selection import Selection
+from tsa_engine.assessment.advice import is_quick_to_advise
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
 from tsa_engine.formats.tables import Table
@@ -29,7 +33,6 @@ from tsa_engine.workspace.live.replay import Replay
 from tsa_engine.workspace.live.report import point_report, shift_report
 from tsa_engine.workspace.live.settings import moment, read_time
 from tsa_engine.workspace.live.stamped import file_table, records_table
-from tsa_engine.workspace.verdicts import PENDING
 
 MAX_BYTES, MAX_LISTED, MAX_WAITING = 20_000_000, 10_000, 100_000
 WRITES_A_SECOND, BURST = 20, 200
@@ -241,6 +244,17 @@ def replay(grid_name: str) -> dict[str, Any]:
     }
 
 
+def _swept_verdict(grid_name: str, point_id: str) -> dict[str, Any] | None:
+    """A list that takes minutes is simulated outside the request."""
+    selection = Selection(grid_name, point_id)
+    progress = None if is_quick_to_advise(selection.study) else progress_of(selection)
+    if progress and progress.simulated < progress.listed:
+        raise InputError(
+            f"{progress.simulated:,} of {progress.listed:,} contingencies are simulated. Ask again later."
+        )
+    return progress.verdict if progress else None
+
+
 @routes.get(f"{_GRID}/report")
 def report(grid_name: str) -> flask.Response:
     feed, asked = _feed(grid_name), flask.request.args
@@ -251,7 +265,7 @@ def report(grid_name: str) -> flask.Response:
             point = feed.workspace.point(feed.grid, asked["point"])
             if point.problem:
                 raise InputError(point.problem)
-            text = point_report(feed.study, point.points, point.name)
+            text = point_report(feed.study, point.points, point.name, _swept_verdict(grid_name, point.id))
         else:
             text = shift_report(feed, asked.get("since"), asked.get("until"), asked.get("history") or None)
     finally:

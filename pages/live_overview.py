@@ -20,13 +20,13 @@ from components.uploads import drop_button
 from pages import engine, live_settings
 from pages.live_display import is_replay
 from pages.selection import Selection, go_to
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.workspace.live import periods
 from tsa_engine.workspace.live.monitor import REPLAY_TREND
 from tsa_engine.workspace.live.outlook import outlook
 from tsa_engine.workspace.live.replay import Replay
 from tsa_engine.workspace.live.report import SHIFT_NS
 from tsa_engine.workspace.live.settings import read_time
-from tsa_engine.workspace.verdicts import PENDING
 
 PURPOSE = "Would the grid survive its next fault, and where is it weakest?"
 BUTTON = "btn btn-sm btn-secondary"

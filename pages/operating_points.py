@@ -30,8 +30,9 @@ from pages import engine, fault_links, points_editing  # noqa: F401 (it register
 from pages.points_routes import PREFIX, notice_of, routes
 from pages.selection import QUERY, SELECTION, Selection, go_to
 from tsa_engine.assessment.estimates import is_estimate
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.errors import InputError
-from tsa_engine.workspace.verdicts import PENDING, SEVERITY, worst_row
+from tsa_engine.workspace.verdicts import SEVERITY, worst_row
 from tsa_engine.workspace.workspace import point_id
 
 PATH = "/points"

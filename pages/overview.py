@@ -9,7 +9,7 @@ import dash
 import pandas as pd
 from dash import Input, Output, State, callback, dcc, html
 
-from components.cards import card, empty_state, for_point, page_header, slot
+from components.cards import card, empty_state, for_point, page_header, slot, waiting_state
 from components.charts import Figure, graph
 from components.diagram import diagram
 from components.ranking import EXPLAIN_COLUMN, ranking_table, weak_spot_key, weak_spots
@@ -18,12 +18,14 @@ from components.trend import trend_figure
 from pages import advice, engine, explain_links, fault_links
 from pages.fault_links import fault_href
 from pages.live_overview import BUTTON, PURPOSE, action_button
-from pages.results import ranking_of, verdict_of
+from pages.results import progress_of, ranking_of, verdict_of
 from pages.selection import LIVE, SELECTION, Selection, go_to
 from tsa_engine.assessment.estimates import is_estimate
 from tsa_engine.errors import InputError
 
 dash.register_page(__name__, path="/", name="Overview", order=0, icon="speedometer2")
+
+_HINT = "Click a row to study its fault"
 
 
 def layout(selection: Selection) -> list[Any]:
@@ -35,7 +37,7 @@ def layout(selection: Selection) -> list[Any]:
                 card(
                     "Contingencies, worst first",
                     slot("overview-ranking", "Finding each critical clearing time"),
-                    actions=html.Span("Click a row to study its fault", className="sw-note"),
+                    actions=html.Span(_HINT, id="overview-note", className="sw-note"),
                     flush=True,
                 ),
                 html.Div(id="overview-batch"),
@@ -55,44 +57,91 @@ def layout(selection: Selection) -> list[Any]:
         advice.drawer(selection),
         html.Div(slot("overview-verdict", "Simulating every contingency"), className="sw-banner-place"),
         html.Div(panels, className="sw-overview"),
+        dcc.Interval(id="overview-poll", interval=700, disabled=True),
         dcc.Store(id="overview-judged"),
+        dcc.Store(id="overview-drawn"),
         dcc.Store(id="overview-batch-id"),
     ]
 
 
-@callback(Output("overview-verdict", "children"), Output("overview-judged", "data"), Input(SELECTION, "data"))
-def show_verdict(selected: dict[str, str]) -> tuple[html.Div, dict[str, str]]:
+@callback(
+    Output("overview-verdict", "children"),
+    Output("overview-note", "children"),
+    Output("overview-poll", "disabled"),
+    Output("overview-judged", "data"),
+    Input(SELECTION, "data"),
+    Input("overview-poll", "n_intervals"),
+    State("overview-judged", "data"),
+    State("overview-drawn", "data"),
+)
+def show_verdict(selected: dict[str, str], _ticks: int | None, judged: Any, drawn: Any) -> tuple:
+    """On a large grid this is asked again and again, until every contingency is ranked."""
     selection = Selection(**selected)
-    count = len(selection.study.contingencies)
+    count, progress = len(selection.study.contingencies), progress_of(selection)
     banner = verdict_banner(
-        verdict_of(selection), count, selection.href(fault_links.PATH), selection.href(explain_links.PATH)
+        progress.verdict if progress else verdict_of(selection),
+        count,
+        selection.href(fault_links.PATH),
+        selection.href(explain_links.PATH),
+        progress.listed - progress.simulated if progress else 0,
     )
-    return for_point(selection.key, banner), selected
+    is_done = progress is None or progress.done
+    note = f"{progress.ranked:,} of {count:,} ranked so far" if progress and not is_done else _HINT
+    now = {"selection": selected, "ranked": progress and progress.ranked, "done": is_done}
+    # Dash drops an answer that is overtaken, so the ranking is not asked for again until it has come.
+    waits = judged and judged["selection"] == selected and (not drawn or drawn["judged"] != judged)
+    asks = now != judged and not waits
+    return (
+        for_point(selection.key, banner),
+        note,
+        is_done and (asks or now == judged),
+        now if asks else dash.no_update,
+    )
 
 
 @callback(
     Output("overview-diagram", "children"),
     Output("overview-ranking", "children"),
+    Output("overview-drawn", "data"),
     Input("overview-judged", "data"),
+    State("overview-drawn", "data"),
 )
-def show_ranking(selected: dict[str, str]) -> tuple[html.Div, html.Div]:
-    """Follows the verdict, so that the two do not compete for the processor."""
-    selection = Selection(**selected)
+def show_ranking(judged: dict[str, Any], drawn: dict[str, Any] | None) -> tuple:
+    """Follows the verdict, so that the two do not compete for the processor.
+
+    As more rows come in, the table keeps its order and its place, and only a new weak spot is drawn.
+    """
+    selection = Selection(**judged["selection"])
     point, href = selection.point, partial(fault_href, selection)
     try:
         ranking = ranking_of(selection)
     except InputError:
         ranking = pd.DataFrame(columns=["verdict"])
-        table = empty_state("No ranking", "No fault can be simulated on this point.", icon_name="list-ol")
-    faults = {contingency.name: contingency for contingency in selection.study.contingencies}
-    if len(ranking):
-        table = ranking_table("ranking", ranking, {name: href(fault) for name, fault in faults.items()})
     spots = weak_spots(ranking, selection.study.contingencies)
+    now = {"judged": judged, "spots": len(spots), "has_rows": not ranking.empty}
+    before = drawn if drawn and drawn["judged"]["selection"] == judged["selection"] else {}
+
+    table: Any
+    if not ranking.empty:
+        faults = [selection.study.contingencies[row] for row in ranking.index]
+        table = ranking_table("ranking", ranking, {fault.name: href(fault) for fault in faults})
+    elif judged["done"]:
+        table = empty_state("No ranking", "No fault can be simulated on this point.", icon_name="list-ol")
+    else:
+        table = waiting_state("Simulating the likeliest trouble first")
+    if before.get("has_rows") and now["has_rows"]:
+        dash.set_props("ranking", {"rowData": table.rowData})
+        table = dash.no_update
+    else:
+        table = for_point(selection.key, table)
+
+    if before.get("spots") == len(spots):
+        return dash.no_update, table, now
     if point.problem:
         drawing = empty_state("Nothing to draw", "Mend the row and upload it again.", icon_name="diagram-3")
     else:
         drawing = diagram("grid-diagram", selection.grid, point.points, href, weak_spots=spots)
-    return for_point(selection.key, drawing), for_point(selection.key, table)
+    return for_point(selection.key, drawing), table, now
 
 
 @callback(Input("ranking", "cellClicked"), prevent_initial_call=True)

@@ -5,6 +5,7 @@ Callers share these results, and must not change them.
 
 from __future__ import annotations
 
+import time
 from functools import lru_cache, partial
 from typing import Any
 
@@ -36,6 +37,13 @@ def verdict_of(selection: Selection) -> dict[str, Any]:
     if progress := progress_of(selection):
         return progress.verdict
     return _verdict(selection.study.fingerprint, selection)
+
+
+def settled_verdict(selection: Selection) -> dict[str, Any]:
+    """`verdict_of`, waiting for the whole list however long that takes."""
+    while (progress := progress_of(selection)) and progress.simulated < progress.listed:
+        time.sleep(0.1)
+    return verdict_of(selection)
 
 
 def ranking_of(selection: Selection) -> pd.DataFrame:

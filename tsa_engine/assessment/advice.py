@@ -13,8 +13,10 @@ from tsa_engine.assessment.redispatch import Redispatch
 from tsa_engine.assessment.verdicts import assess, unassessed
 from tsa_engine.formats.scenarios import Scenarios, scenario_frame
 from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.simulation.slices import list_cost
 from tsa_engine.simulation.study import Study
 
+_QUICK_UP_TO = 8000  # in `list_cost`
 _NEAR_MISSES = 6  # that are assessed in full, if no change meets every contingency
 _WORTH_SHOWING_S = 0.002  # of margin gained, where the verdict itself does not improve
 
@@ -32,6 +34,11 @@ class Advice:
     @property
     def moved_mw(self) -> float:
         return moved_mw(self.change_mw)
+
+
+def is_quick_to_advise(study: Study) -> bool:
+    """Whether advice, or headroom, comes within about a minute."""
+    return list_cost(study) <= _QUICK_UP_TO
 
 
 def advise(study: Study, point: OperatingPoints, locked: Collection[int] = ()) -> Advice:

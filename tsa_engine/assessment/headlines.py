@@ -10,6 +10,7 @@ HEADLINES = {
     ("uncertain", "numerical"): "A simulation failed, so this point is not known to be secure.",
     ("uncertain", "limits"): "The units cannot run like this, so no fault was simulated.",
     ("uncertain", ""): "No fault was simulated.",
+    ("pending", ""): "There is no verdict yet: the list is still being simulated.",
     ("no_solution", ""): "This point has no steady state, so no fault was simulated.",
     ("invalid", ""): "This row could not be read, so it has no verdict.",
 }

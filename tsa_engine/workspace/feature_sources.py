@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.datasets import snapshot, window
 from tsa_engine.datasets.base import Progress
 from tsa_engine.datasets.cases import Cases
@@ -26,7 +27,6 @@ from tsa_engine.simulation.study import Study
 from tsa_engine.training import method
 from tsa_engine.workspace.history import time_text
 from tsa_engine.workspace.own_tables import OwnTables
-from tsa_engine.workspace.verdicts import PENDING
 from tsa_engine.workspace.workspace import Workspace
 
 _SECTIONS_A_READ = 4096

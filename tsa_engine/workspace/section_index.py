@@ -8,11 +8,12 @@ from functools import lru_cache
 import numpy as np
 
 from tsa_engine.assessment.similar import Encoder, Entries
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.datasets.base import Progress, quiet
 from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.batches import HistoryBatch
 from tsa_engine.workspace.database import Database
-from tsa_engine.workspace.verdicts import PENDING, SEVERITY
+from tsa_engine.workspace.verdicts import SEVERITY
 
 BLOCK_ROWS = 1024  # whole blocks are stored; the rest is quick to encode again
 _ARRIVALS_A_READ = 50_000

@@ -10,13 +10,11 @@ import numpy as np
 import pandas as pd
 
 from tsa_engine.assessment.estimates import is_estimate
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
 from tsa_engine.workspace.batches import HistoryBatch, StoredBatch
 from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.estimates import estimate_files
-
-PENDING = "pending"
-"""The verdict shown for a row that has none yet."""
 
 _NUMBERS = ("cct_s", "margin_s", "slack_mw")
 

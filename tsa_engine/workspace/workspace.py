@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import platformdirs
 
-from tsa_engine.assessment.verdicts import assess, unassessed
+from tsa_engine.assessment.verdicts import PENDING, assess, unassessed
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenarios import read_scenarios, scenario_frame
 from tsa_engine.grid.network import Grid
@@ -28,7 +28,7 @@ from tsa_engine.workspace.estimates import screening_model, store_estimates
 from tsa_engine.workspace.grids import Grids
 from tsa_engine.workspace.jobs import Job, Jobs, Priority, Progress, task
 from tsa_engine.workspace.models import Models
-from tsa_engine.workspace.verdicts import PENDING, Verdicts, unconfirmed
+from tsa_engine.workspace.verdicts import Verdicts, unconfirmed
 
 BASE_POINT = "base"
 DRAFT_PREFIX = "edit-"

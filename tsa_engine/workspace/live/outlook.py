@@ -8,12 +8,12 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.errors import InputError
 from tsa_engine.workspace.batches import DuplicateBatchError, StoredBatch
 from tsa_engine.workspace.live.feed import Feed
 from tsa_engine.workspace.live.settings import clock_text
 from tsa_engine.workspace.live.stamped import file_table, stamped
-from tsa_engine.workspace.verdicts import PENDING
 from tsa_engine.workspace.workspace import point_id
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import pandas as pd
 
+from tsa_engine.assessment.verdicts import PENDING
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
 from tsa_engine.workspace.live.feed import Feed
-from tsa_engine.workspace.verdicts import PENDING, SEVERITY
+from tsa_engine.workspace.verdicts import SEVERITY
 from tsa_engine.workspace.workspace import point_id
 
 _NUMBERS = ("cct_s", "margin_s", "slack_mw")

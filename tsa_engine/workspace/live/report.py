@@ -9,25 +9,27 @@ from functools import cache
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 
-from tsa_engine.assessment.advice import advise
+from tsa_engine.assessment.advice import advise, is_quick_to_advise
 from tsa_engine.assessment.headlines import HEADLINES
 from tsa_engine.assessment.headroom import headroom
 from tsa_engine.assessment.ranking import rank_contingencies
-from tsa_engine.assessment.verdicts import assess
+from tsa_engine.assessment.verdicts import PENDING, assess
 from tsa_engine.errors import InputError
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.aftermath import FOLLOW_TO_S
+from tsa_engine.simulation.slices import likeliest_first, part_of
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.trajectory import simulate
 from tsa_engine.workspace.history import TITLES
 from tsa_engine.workspace.live import periods, report_charts
-from tsa_engine.workspace.live.feed import Feed, simulated_results
+from tsa_engine.workspace.live.feed import Feed, simulated_results, stored_result
 from tsa_engine.workspace.live.outlook import outlook
 from tsa_engine.workspace.live.replay import Replay
 from tsa_engine.workspace.live.settings import SECOND_NS, clock_text, read_time
-from tsa_engine.workspace.verdicts import PENDING, SEVERITY, severity, worst_row
+from tsa_engine.workspace.verdicts import SEVERITY, severity, worst_row
 
 SHIFT_NS = 8 * 3600 * SECOND_NS
 MAX_SECTIONS = 1_000_000
@@ -66,8 +68,10 @@ def shift_report(
     if worst is not None:
         point = feed.workspace.point(feed.grid, rows["point_id"][worst])
         marks = periods.thinned(feed, history or "live", since_ns, until_ns, _MARKS)
+        name = clock_text(rows["time_ns"][worst], zone)
+        result = stored_result(feed.history, point.batch_id or 0, point.row)
         facts = {
-            "point": _point_facts(feed.study, point.points, clock_text(rows["time_ns"][worst], zone)),
+            "point": _point_facts(feed.study, point.points, name, result),
             "trend": report_charts.margin_chart(marks, since_ns, until_ns, zone),
             "causes": _causes(judged),
             "episodes": _episodes(judged),
@@ -92,12 +96,18 @@ def shift_report(
     )
 
 
-def point_report(study: Study, point: OperatingPoints | None = None, name: str = "Base case") -> str:
+def point_report(
+    study: Study,
+    point: OperatingPoints | None = None,
+    name: str = "Base case",
+    result: dict[str, Any] | None = None,
+) -> str:
+    """`result` is the point's row of `assess`, if that is at hand."""
     point = OperatingPoints.base(study.grid) if point is None else point
     if len(point) != 1:
         raise InputError(f"Give one operating point, not {len(point)}.")
     return _render(
-        study, title="Operating point report", subject=name, point=_point_facts(study, point, name)
+        study, title="Operating point report", subject=name, point=_point_facts(study, point, name, result)
     )
 
 
@@ -109,7 +119,7 @@ def _assessed(feed: Feed, history: str | None, since_ns: int, until_ns: int) -> 
     missing, began_s = rows["row"][rows["verdict"] == PENDING].tolist(), time.monotonic()
     if not missing:
         return rows
-    while missing and time.monotonic() - began_s < _SIMULATING_S:
+    while missing and is_quick_to_advise(feed.study) and time.monotonic() - began_s < _SIMULATING_S:
         simulated_results(feed.history, history or "own", missing[-4:])
         del missing[-4:]
     return periods.sections(feed, history or "live", since_ns, until_ns, MAX_SECTIONS)
@@ -136,16 +146,27 @@ def _episodes(rows: pd.DataFrame) -> dict[str, Any]:
     return {"listed": listed, "more": runs.ngroups - len(listed)}
 
 
-def _point_facts(study: Study, point: OperatingPoints, name: str) -> dict[str, Any]:
-    result = assess(study, point).iloc[0]
-    facts = {"name": name, "result": result.to_dict()}
+def _point_facts(
+    study: Study, point: OperatingPoints, name: str, result: dict[str, Any] | None
+) -> dict[str, Any]:
+    """Where the list is too long for advice, only its likeliest trouble is ranked."""
+    result = result or assess(study, point).iloc[0].to_dict()
+    is_quick = is_quick_to_advise(study)
+    facts: dict[str, Any] = {"name": name, "result": result, "abridged": not is_quick}
     fault = next((c for c in study.contingencies if c.name == result["deciding_contingency"]), None)
     if fault is None:
         return facts
-    ranking = rank_contingencies(study, point)
+    ranked = study
+    if not is_quick:
+        named = result["deciding_contingency"], result["worst_contingency"]
+        rows = [row for row, contingency in enumerate(study.contingencies) if contingency.name in named]
+        ranked = part_of(study, np.union1d(rows, likeliest_first(study, study.start(point))[: 2 * _RANKED]))
+    ranking = rank_contingencies(ranked, point)
     ranking = ranking.assign(rank=severity(ranking["verdict"])).sort_values(["rank", "margin_s"])
     run = simulate(study, fault, point, FOLLOW_TO_S if result["reason"] == "undamped" else None)
     facts |= {"ranking": ranking.head(_RANKED).to_dict("records"), "swing": report_charts.swing_chart(run)}
+    if not is_quick:
+        return facts
     if result["verdict"] == "secure":
         room = headroom(study, point)
         facts["headroom"] = room[room["critical"]].to_dict("records")
