@@ -190,7 +190,8 @@ def _effort_in_use(workspace: Workspace, study: Study, name: str) -> Effort | No
         return None
     if version is None:
         return None
-    return Effort("full" if version.size == "full" else "quick", version.scores.get("share", 1.0))
+    # Any other size, such as that of a map which the user has added to, is never replaced.
+    return Effort("quick" if version.size == "quick" else "full", version.scores.get("share", 1.0))
 
 
 def _reasons_path(workspace: Workspace, study: Study) -> Path:
