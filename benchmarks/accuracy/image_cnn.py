@@ -5,13 +5,13 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.image_baselines import BASELINES
+from benchmarks.tables import print_table
 from tsa_engine.datasets import pmu
 from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED, Datasets, quiet
 from tsa_engine.datasets.recorded import cut_window
@@ -38,11 +38,6 @@ from tsa_engine.workspace import Workspace, preparation
 
 RATES = ["Accuracy (errors)", "Missed instability", "False alarms", "Uncertain"]
 TEST_CASES = 40_000
-
-
-def table(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    lines = (f"| {' | '.join(map(str, row))} |" for row in [headers, ["---"] * len(headers), *rows])
-    print(*lines, sep="\n", end="\n\n", flush=True)
 
 
 def rates(s: dict[str, float]) -> list[str]:
@@ -81,8 +76,8 @@ def full(study: Study) -> None:
         shares = [(lost_s <= WINDOW_S[-1])[unstable], (apart_deg > 180)[unstable], (lost_s > 2)[unstable]]
         late = ((judged.p_unstable < 0.5) & unstable & (lost_s > 2)).sum()
         seen.append([name, *(f"{share.mean():.1%}" for share in shares), late])
-    table(["Test", *RATES], rows)
-    table(
+    print_table(["Test", *RATES], rows)
+    print_table(
         ["Unstable cases", "360° in the window", "180° in the window", "Lost after 2 s", "Errors on those"],
         seen,
     )
@@ -92,7 +87,7 @@ def full(study: Study) -> None:
         part = (after_ms >= low) & (after_ms < high)
         scores = score(judged.p_unstable[part], unstable[part], judged.verdict[part])
         rows.append([f"{low} to {high} ms: {part.sum():,} cases", *rates(scores)])
-    table(["Window ends after clearing", *RATES], rows)
+    print_table(["Window ends after clearing", *RATES], rows)
 
 
 def recordings(study: Study) -> None:
@@ -107,7 +102,7 @@ def recordings(study: Study) -> None:
         judged = model.judge(np.concatenate(images), recorded=True)
         name = f"{rate_hz}{', uneven' * bool(jitter)}, {'PMU' if level else 'no'} noise"
         rows.append([name, *rates(score(judged.p_unstable, unstable, judged.verdict))])
-    table(["Frames a second", *RATES], rows)
+    print_table(["Frames a second", *RATES], rows)
 
     names, angles, rows, count = [row.name for row in layout.rows], layout.region == "delta", [], 2000
     for level in (1, 2):
@@ -121,7 +116,7 @@ def recordings(study: Study) -> None:
         p_unstable = np.array([1.0 if p is None else p for _, p, _ in answers])
         scores = score(p_unstable, unstable[:count], np.array([verdict for verdict, _, _ in answers]))
         rows.append([f"25 frames a second, {level} × PMU noise", *rates(scores)[1:]])
-    table([f"{count:,} whole recordings", *RATES[1:]], rows)
+    print_table([f"{count:,} whole recordings", *RATES[1:]], rows)
 
 
 def seeds(study: Study) -> None:
@@ -130,7 +125,7 @@ def seeds(study: Study) -> None:
         start = time.process_time()
         trained = image_cnn.train(Request(study, "quick", seed, Datasets(study), quiet, lambda _: None))
         rows.append([seed, *rates(trained.scores["headline"][0]), f"{time.process_time() - start:.0f} s"])
-    table(["Quick size, seed", *RATES, "CPU time"], rows)
+    print_table(["Quick size, seed", *RATES, "CPU time"], rows)
 
 
 def baselines(study: Study) -> None:
@@ -156,7 +151,9 @@ def baselines(study: Study) -> None:
             seconds = time.process_time() - start
             rows[-1] += rates(score(predict(test) * 1.0, truth))[:2]
         rows[-1].append(f"{seconds:.1f} s")
-    table(["Model", "Paper's split: accuracy", "Missed", "Unseen: accuracy", "Missed", "Training"], rows)
+    print_table(
+        ["Model", "Paper's split: accuracy", "Missed", "Unseen: accuracy", "Missed", "Training"], rows
+    )
 
 
 def early(study: Study) -> None:
@@ -185,14 +182,14 @@ def early(study: Study) -> None:
         rows.append(
             [f"{1000 * after_s:g} ms", *rates(score(network.predict_proba(test)[:, 1], unstable))[:3]]
         )
-    table(["Window ends after clearing", *RATES[:3]], rows)
+    print_table(["Window ends after clearing", *RATES[:3]], rows)
 
 
 def update(study: Study) -> None:
     result = bus40_experiment.run(study, full_model(study).network, "full", UpdateSettings(), quiet)
     tests, rows = bus40_experiment.TESTS, result.scores["rows"]
     print(result.data, *(f"{tests[key]}: {rows[0][key]['cases']:,}" for key in tests), sep="; ", end="\n\n")
-    table(
+    print_table(
         ["Accuracy (errors)", "Retrainings", *tests.values()],
         [[row["model"], row.get("retrainings", ""), *(rates(row[key])[0] for key in tests)] for row in rows],
     )

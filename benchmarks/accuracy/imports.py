@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.tables import print_head, print_row
 from tsa_engine.assessment.grid_import import ImportedGrid, import_grid
 from tsa_engine.assessment.ranking import rank_contingencies
 from tsa_engine.assessment.stored_solution import AGREEMENT_PU
@@ -35,7 +36,7 @@ def main() -> None:
         "Approximations",
     ]
     heads += ["Import, CPU s", *["Shortest CCT, s"] * bool(options.rank)]
-    print(f"| {' | '.join(heads)} |\n|{'---|' * len(heads)}")
+    print_head(*heads)
     details = []
     for dynamics in sorted(options.folder.glob("*/*.[dD][yY][rR]")):
         for network in sorted(dynamics.parent.glob("*.[rR][aA][wW]")):
@@ -48,7 +49,7 @@ def main() -> None:
                 continue
             cells = [pair, *_cells(imported), f"{time.process_time() - began_s:.1f}"]
             cells += [_shortest_cct(imported.grid, options.rank)] if options.rank else []
-            print(f"| {' | '.join(cells)} |", flush=True)
+            print_row(*cells)
             report = imported.report
             details += [f"{pair}: {text}" for text in report.approximations]
             details += [f"{pair}: {report.voltage_explanation}"] * (not report.is_solved_case)

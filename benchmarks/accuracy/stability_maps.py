@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import tsa_engine as tsa
+from benchmarks.tables import print_table
 from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED
 from tsa_engine.datasets.clearing import clearing_samples
 from tsa_engine.datasets.section import section_features
@@ -104,8 +105,8 @@ def score_case(grid_name: str, bus: int | None, counts: tuple[int, ...], paper: 
             )
 
     print(f"\n{grid_name}, {built.name}" + (f": paper {paper[2]}, target {paper[3]}" if paper else ""))
-    print(f"\n| | {' | '.join(f'{count:,} points' for count in counts)} |\n|---|{'---|' * len(counts)}")
-    print(*(f"| {name} | {' | '.join(cells)} |" for name, cells in table.items()), "", sep="\n", flush=True)
+    titles = ["", *(f"{count:,} points" for count in counts)]
+    print_table(titles, ([name, *cells] for name, cells in table.items()))
 
 
 def main() -> None:

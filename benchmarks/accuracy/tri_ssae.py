@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from benchmarks.tables import print_table
 from tsa_engine import Study, assess, sample_points
 from tsa_engine.assessment.estimates import BY_MODEL, estimate
 from tsa_engine.datasets import section
@@ -28,12 +29,6 @@ MODELS: tuple[tuple[Size, int], ...] = (("quick", 0), ("quick", 1), ("quick", 2)
 LABELS = 300
 FRESH_SEED, FRESH_POINTS, FULLY_CHECKED = TEST_SEED + 1, 20_000, 2000
 POINTS_A_FILE = 256
-
-
-def print_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    for cells in (headers, ["-"] * len(headers), *rows):
-        print("| " + " | ".join(map(str, cells)) + " |")
-    print(flush=True)
 
 
 def bagged(trial: Trial) -> np.ndarray:

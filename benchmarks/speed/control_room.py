@@ -9,32 +9,27 @@ from __future__ import annotations
 import argparse
 import http.client
 import json
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count, cycle
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Page
 
 import tsa_engine as tsa
-from benchmarks.speed.dashboard import report
+from benchmarks.server import API, Server, chromium, new_page
+from benchmarks.tables import print_head, print_row
 from tsa_engine.datasets.demo_days import demo_days
 from tsa_engine.workspace import Workspace
 from tsa_engine.workspace.preparation import train_job
 
-API = "/api/grids/ieee39"
 # Notes each section's time as it is first drawn: with the verdict, and then with the ranking and the diagram.
 RECORDER = """() => {
   window.seen = {};
@@ -49,35 +44,23 @@ RECORDER = """() => {
 }"""
 
 
-class Server:
-    def __init__(self, folder: Path, port: int = 0) -> None:
-        environment = os.environ | {"TSA_WORKSPACE": str(folder), "TSA_PREPARE": "0"}
-        command = [sys.executable, "-c", "import app; app.main()", "--port", str(port)]
-        self.process = psutil.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-        self.address = self.process.stdout.readline().split()[-1].rstrip("/")
-        self.port = urlsplit(self.address).port
+def post(server: Server, section: dict[str, Any]) -> str:
+    return server.call("POST", f"{API}/sections", section)["sections"][0]["status"]
 
-    def call(self, method: str, path: str, data: Any = None) -> Any:
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
-            connection.request(method, API + path, data and json.dumps(data))
-            return json.load(connection.getresponse())
 
-    def post(self, section: dict[str, Any]) -> str:
-        return self.call("POST", "/sections", section)["sections"][0]["status"]
+def stored_sections(server: Server) -> list[dict[str, Any]]:
+    """Every section, once none is waiting."""
+    server.finish_feed()
+    sections: list[dict[str, Any]] = []
+    since = "2000-01-01"
+    while since:
+        page = server.call("GET", f"{API}/sections?since={since}")
+        sections, since = sections + page["sections"], page["next_since"]
+    return sections
 
-    def stored(self) -> list[dict[str, Any]]:
-        """Every section, once none is waiting."""
-        while self.call("GET", "/verdict")["waiting"]:
-            time.sleep(0.5)
-        sections, since = [], "2000-01-01"
-        while since:
-            page = self.call("GET", f"/sections?since={since}")
-            sections, since = sections + page["sections"], page["next_since"]
-        return sections
 
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
+def report(what: str, measured: str, target: str = "") -> None:
+    print_row(what, measured, target)
 
 
 def stamp(time_s: float) -> str:
@@ -104,7 +87,10 @@ def delays_s(pages: list[Page], selector: str, sent_s: dict[int, float]) -> np.n
 
 def stream(server: Server, pages: list[Page], rows: Any, seconds: int, workspace: Workspace) -> None:
     family = psutil.Process().children(recursive=True)
-    groups = {"server": [server.process], "browsers": [p for p in family if "chrom" in p.name().lower()]}
+    groups = {
+        "server": [psutil.Process(server.process.pid)],
+        "browsers": [p for p in family if "chrom" in p.name().lower()],
+    }
     sent_s: dict[int, float] = {}
     memory: dict[str, list[float]] = {name: [] for name in groups}
     seeds, statuses, training = count(), Counter[str](), 0
@@ -112,7 +98,7 @@ def stream(server: Server, pages: list[Page], rows: Any, seconds: int, workspace
     for index, second in enumerate(range(first, first + seconds)):
         time.sleep(max(second - time.time(), 0))
         sent_s[second] = second  # a post that starts late counts against the server
-        statuses[server.post({"time": stamp(second), **next(rows)})] += 1
+        statuses[post(server, {"time": stamp(second), **next(rows)})] += 1
         if workspace.jobs.unfinished():
             training += 1
         else:
@@ -133,7 +119,7 @@ def stream(server: Server, pages: list[Page], rows: Any, seconds: int, workspace
         report(f"Memory of the {name} at 20%, 60% and 100% of the run", f"{readings} MB", "Flat")
         report(f"Processor used by the {name}", f"{used[name]:.2f} cores")
     report("Share of the run with a training job", f"{training / seconds:.0%}")
-    judged = {row["time"] for row in server.stored() if row["decided_by"] == "simulation"}
+    judged = {row["time"] for row in stored_sections(server) if row["decided_by"] == "simulation"}
     lost = sum(stamp(second) not in judged for second in sent_s)
     report(
         "Sections posted, accepted, and without a verdict",
@@ -149,7 +135,7 @@ def kill_mid_stream(server: Server, rows: Any) -> tuple[list[str], dict[str, Any
     with suppress(OSError, http.client.HTTPException, json.JSONDecodeError):
         while True:
             section = {"time": stamp(time.time()), **next(rows)}
-            if server.post(section) == "accepted":
+            if post(server, section) == "accepted":
                 accepted.append(section["time"])
     server.process.wait()
     return accepted, section
@@ -172,34 +158,31 @@ def main() -> None:
     grid = tsa.load_grid()
     rows = cycle(tsa.scenario_frame(grid, demo_days(grid, 1, 8)[1]).to_dict("records"))
 
-    print("| Step | Measured | Target |\n|---|---|---|")
-    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
+    print_head("Step", "Measured", "Target")
+    with tempfile.TemporaryDirectory() as name, chromium() as browser:
         workspace, server = Workspace.open(name), Server(Path(name))
         try:
-            server.call("PATCH", "/feed", {"zone": "UTC", "stale_s": 600})
-            server.post({"time": stamp(int(time.time())), **next(rows)})
-            browser = playwright.chromium.launch(
-                executable_path=shutil.which("chromium"), args=["--disable-gpu"]
-            )
-            pages = [
-                browser.new_page(viewport={"width": 1366, "height": 768}) for _ in range(arguments.browsers)
-            ]
+            server.call("PATCH", f"{API}/feed", {"zone": "UTC", "stale_s": 600})
+            post(server, {"time": stamp(int(time.time())), **next(rows)})
+            pages = [new_page(browser) for _ in range(arguments.browsers)]
             for page in pages:
-                page.goto(server.address, timeout=120_000)
+                page.goto(server.address)
                 for selector in ("#live-diagram svg", "#live-trend .point"):
-                    page.wait_for_selector(selector, state="attached", timeout=120_000)
+                    page.wait_for_selector(selector, state="attached")
                 page.evaluate(RECORDER)
             stream(server, pages, rows, round(60 * arguments.minutes), workspace)
             workspace.jobs.stop_workers()
             for job in workspace.jobs.unfinished():
                 workspace.jobs.cancel(job.id)
 
-            before = [row["time"] for row in server.stored()]
+            before = [row["time"] for row in stored_sections(server)]
             accepted, unanswered = kill_mid_stream(server, rows)
             report("Browsers that say the server is lost", count_showing(pages, "#live-doubt"), "All")
             server = Server(Path(name), server.port)
-            server.post(unanswered)
-            times = Counter(row["time"] for row in server.stored() if row["decided_by"] == "simulation")
+            post(server, unanswered)
+            times = Counter(
+                row["time"] for row in stored_sections(server) if row["decided_by"] == "simulation"
+            )
             expected = [*before, *accepted, unanswered["time"]]
             once = sum(times[time] == 1 for time in expected)
             stored = tsa.History(workspace.study("ieee39"), workspace).summary("own").sections
@@ -215,8 +198,7 @@ def main() -> None:
             )
         finally:
             workspace.jobs.stop_workers()
-            with suppress(psutil.NoSuchProcess):
-                server.kill()
+            server.stop()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+from benchmarks.tables import print_head, print_row
 from components.diagram import diagram
 from components.diagram.automatic import lay_out
 from tsa_engine.grid.builtin import load_grid
@@ -18,7 +19,7 @@ _REDRAWS = 10
 
 def main() -> None:
     lay_out(load_grid("ieee9"))  # compiles the router
-    print("| Grid | Buses | Layout, CPU s | Redraw, CPU ms | Sent, kB |\n|---|---|---|---|---|")
+    print_head("Grid", "Buses", "Layout, CPU s", "Redraw, CPU ms", "Sent, kB")
     for network, dynamics in zip(sys.argv[1::2], sys.argv[2::2], strict=True):
         grid = open_study(network, dynamics, approximate=True).grid
         before_s = sum(os.times()[:4])  # Graphviz runs in a child process
@@ -36,7 +37,7 @@ def main() -> None:
             f"{redraw_ms:.0f}",
             sent // 1000,
         )
-        print(f"| {' | '.join(map(str, cells))} |")
+        print_row(*cells)
 
 
 if __name__ == "__main__":

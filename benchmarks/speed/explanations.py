@@ -3,7 +3,6 @@
 Tree-SHAP's cost depends on the number and depth of trees alone, so full-size ones are grown on random data.
 """
 
-import time
 from collections.abc import Callable
 from functools import partial
 
@@ -12,6 +11,7 @@ from catboost import CatBoostRegressor, Pool
 from shap import TreeExplainer
 
 import tsa_engine as tsa
+from benchmarks.clocks import median_s, timed
 from tsa_engine.learning.tree_shap import tree_shap
 from tsa_engine.learning.two_stage import TwoStageCatBoost
 from tsa_engine.training import margin, two_stage
@@ -20,11 +20,8 @@ from tsa_engine.workspace import Workspace, preparation
 TARGET_MS = 50
 
 
-def mean_ms(work: Callable[[], object], repeats: int = 10) -> float:
-    start = time.process_time()
-    for _ in range(repeats):
-        work()
-    return 1000 * (time.process_time() - start) / repeats
+def sentences(explain: Callable[[], tsa.Explanation]) -> object:
+    return explain().sentences
 
 
 def whole_explanations() -> None:
@@ -39,10 +36,7 @@ def whole_explanations() -> None:
             workspace, study, name
         )
         work = partial(explain, preparation.current_model(workspace, study, name), study)
-        work()
-        print(
-            f"| {title} | {version.size} | {mean_ms(lambda work=work: work().sentences):.0f} | {TARGET_MS} |"
-        )
+        print(f"| {title} | {version.size} | {1e3 * median_s(partial(sentences, work)):.0f} | {TARGET_MS} |")
 
 
 def full_size_trees() -> None:
@@ -64,10 +58,10 @@ def full_size_trees() -> None:
             allow_writing_files=False,
         ).fit(x, x.sum(axis=1))
         ours = partial(tree_shap, trees, x[:1])
-        first_ms = mean_ms(ours, 1)
+        first_ms = 1000 * timed(ours)[1]
         own = partial(trees.get_feature_importance, Pool(x[:1]), type="ShapValues", thread_count=1)
         shap = partial(TreeExplainer(trees).shap_values, x[:1])
-        later = " | ".join(f"{mean_ms(way):.0f}" for way in (ours, own, shap))
+        later = " | ".join(f"{1000 * median_s(way, 10):.0f}" for way in (ours, own, shap))
         print(f"| {title} | {count:,} | {first_ms:.0f} | {later} |")
 
 

@@ -6,13 +6,12 @@
 import shutil
 import sys
 import time
-import timeit
 from dataclasses import replace
 from functools import partial
-from statistics import median
 
 from plotly.io.json import to_json_plotly
 
+from benchmarks.clocks import median_s
 from components.feature_map import map_figure
 from components.feature_panels import layer_strip
 from tsa_engine.grid.points import OperatingPoints
@@ -22,7 +21,7 @@ from tsa_engine.workspace.feature_maps import FeatureMaps, current_spec, opening
 
 
 def cpu_s(work, *arguments) -> float:
-    return median(timeit.repeat(partial(work, *arguments), timer=time.process_time, repeat=3, number=1))
+    return median_s(partial(work, *arguments), 3)
 
 
 def draw_afresh(maps: FeatureMaps) -> tuple[float, float]:

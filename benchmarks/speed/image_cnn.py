@@ -1,12 +1,12 @@
 """How long the image classifier's verdicts take on ieee39, in CPU time, with the workspace's model."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import tsa_engine as tsa
+from benchmarks.clocks import median_s
 from tsa_engine.cli.models import fitting_model
 from tsa_engine.datasets.recorded import simulated_window
 from tsa_engine.formats.tables import table_bytes
@@ -14,11 +14,7 @@ from tsa_engine.training import image_cnn
 
 
 def milliseconds(work: Callable[[], Any], repeats: int) -> float:
-    work()
-    start = time.process_time()
-    for _ in range(repeats):
-        work()
-    return 1000 * (time.process_time() - start) / repeats
+    return 1000 * median_s(work, repeats)
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.clocks import median_s
 from benchmarks.peers import andes_run, dpsim_run, tops_run
 from tsa_engine import (
     Contingency,
@@ -29,18 +30,6 @@ WHOLE_FAULTS = 66  # of the 70, those that keep the grid in one piece
 BATCH = 4000
 
 
-def median_s(
-    work: Callable[[], object], clock: Callable[[], float] = time.process_time, repeats: int = 5
-) -> float:
-    """The first call warms up, and is not counted."""
-    times_s = []
-    for _ in range(repeats + 1):
-        began = clock()
-        work()
-        times_s.append(clock() - began)
-    return statistics.median(times_s[1:])
-
-
 def andes_cpu_s(study: Study) -> float:
     base = OperatingPoints.base(study.grid)
     return andes_run.stepping_cpu_s(
@@ -56,7 +45,7 @@ def our_fault_s(study: Study, clock: Callable[[], float]) -> float:
         result = CctSearch(study.system, study.start(), faults, UNTIL_S).simulate(faults, watch=True)
         assert not (result.lost | result.failed).any()
 
-    return median_s(run, clock) / BATCH
+    return median_s(run, clock=clock) / BATCH
 
 
 def main() -> None:
@@ -82,7 +71,7 @@ def main() -> None:
         walls_s = []
         for threads in "12":
             os.environ["TSA_THREADS"] = threads
-            batch_s = median_s(lambda: assess(study, points), time.perf_counter, repeats=2)
+            batch_s = median_s(lambda: assess(study, points), 2, time.perf_counter)
             walls_s.append(np.array([our_fault_s(study, time.perf_counter), batch_s]))
 
     print("| One core | CPU time | Speed-up | Target |\n|---|---|---|---|")

@@ -1,27 +1,19 @@
 """How long a stability map takes to build and to extend, in CPU seconds."""
 
 import tempfile
-import time
-from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
-from typing import TypeVar
 
 import tsa_engine as tsa
+from benchmarks.clocks import timed
+from benchmarks.tables import print_table
 from tsa_engine.datasets import section
 from tsa_engine.datasets.base import TRAINING_SEED, Datasets
 from tsa_engine.learning.levels import LevelClassifier
 from tsa_engine.training.stability_map import fit_map
 from tsa_engine.workspace import Workspace
 
-T = TypeVar("T")
-
 PREPARED_BLOCKS = 6  # of sections, which a quick `prepare` has stored before it builds the map
-
-
-def timed(work: Callable[[], T]) -> tuple[T, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
 
 
 def main() -> None:
@@ -61,11 +53,7 @@ def main() -> None:
         (f"Default map in a quick `prepare` ({len(prepared.cct_s):,} points)", f"{prepared_s:.1f} s", "12 s"),
         (f"Default map with no stored sections ({len(alone.cct_s):,} points)", f"{alone_s:.1f} s", "12 s"),
     ]
-    print(
-        "| On ieee39 | CPU time | Target |\n|---|---|---|",
-        *(f"| {' | '.join(row)} |" for row in rows),
-        sep="\n",
-    )
+    print_table(["On ieee39", "CPU time", "Target"], rows)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import tsa_engine as tsa
-from benchmarks.accuracy.tri_ssae import print_table
+from benchmarks.tables import print_table
 from tsa_engine.assessment.estimates import is_estimate
 from tsa_engine.datasets import section
 from tsa_engine.datasets.base import TEST_SEED, TRAINING_SEED

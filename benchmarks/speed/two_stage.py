@@ -4,27 +4,17 @@ Times are CPU seconds, summed over threads. `tsa train two-stage --grid ieee39-w
 """
 
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 import tsa_engine as tsa
+from benchmarks.clocks import median_s, timed
 from tsa_engine.datasets.base import Datasets
 from tsa_engine.datasets.channels import channels_of
 from tsa_engine.datasets.snapshot import FEATURES
 from tsa_engine.training.snapshot_model import channel_values
 from tsa_engine.workspace import Workspace, preparation
-
-
-def cpu_s(work: Callable[[], object], repeats: int = 1) -> float:
-    """The median."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return float(np.median(times))
 
 
 def main() -> None:
@@ -41,17 +31,19 @@ def main() -> None:
     print("| Work | CPU time | Target |\n|---|--:|--:|")
     for number in (1, 2):
         one = values[:, [(stage == number).argmax()]]
-        seconds = cpu_s(lambda one=one: model.judge(grid, one), 200)
+        seconds = median_s(partial(model.judge, grid, one), 200)
         print(f"| One verdict, decided by stage {number} | {1e3 * seconds:.2f} ms | 1 ms |")
-    print(f"| 100,000 verdicts | {cpu_s(lambda: model.judge(grid, many), 3):.2f} s | 1 s |")
-    print(f"| 10,000 verdicts, 10% of channels blank | {cpu_s(lambda: model.judge(grid, blanked)):.2f} s | |")
+    print(f"| 100,000 verdicts | {median_s(lambda: model.judge(grid, many), 3):.2f} s | 1 s |")
+    print(
+        f"| 10,000 verdicts, 10% of channels blank | {timed(lambda: model.judge(grid, blanked))[1]:.2f} s | |"
+    )
     for number in (1, 2):
         row = model.inputs(grid, frame[stage == number][:1])
-        seconds = cpu_s(lambda row=row: model.estimator.contributions(row), 5)
+        seconds = median_s(partial(model.estimator.contributions, row))
         print(f"| One case's SHAP values, stage {number} | {1e3 * seconds:.0f} ms | 50 ms |")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Workspace.open(folder)
-        seconds = cpu_s(lambda: preparation.train(scratch, study, "two-stage-light"))
+        _, seconds = timed(lambda: preparation.train(scratch, study, "two-stage-light"))
     print(f"| Training both quick models, with baselines | {seconds:.0f} s | 50 s |")
 
 

@@ -1,0 +1,1 @@
+"""The parts of `python -m benchmarks.speed`: one module for each way of reaching the features."""
