@@ -91,9 +91,11 @@ class Inputs:
         rng, listed = np.random.default_rng(self.seed), self.study.contingencies
         positions = rng.choice(np.arange(1, 10_000), self.count("cct"), replace=False) / 10_000
         lines = (listed[index] for index in rng.integers(len(listed), size=len(positions)))
-        rows = [(line.trip_from, line.trip_to, at) for line, at in zip(lines, positions, strict=True)]
+        frame = pd.DataFrame(
+            [(line.trip_from, line.trip_to) for line in lines], columns=["trip_from", "trip_to"]
+        )
         tsa.write_table(
-            pd.DataFrame(rows, columns=["trip_from", "trip_to", "position"]), self.path("faults.csv")
+            frame.assign(fault_bus=frame["trip_from"], position=positions), self.path("faults.csv")
         )
         return self.path("faults.csv")
 
