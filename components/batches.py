@@ -9,6 +9,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from components.cards import card, icon
+from components.controls import button, field
 from components.jobs import STATE_WORDS
 from components.results_query import WORDS
 from components.results_table import results_table
@@ -29,11 +30,6 @@ def data(**values: Any) -> dict[str, Any]:
     return {f"data-{name}": value for name, value in values.items()}
 
 
-def button(label: str, icon_name: str, primary: bool = False, **props: Any) -> html.Button:
-    kind = "primary" if primary else "secondary"
-    return html.Button([icon(icon_name), f" {label}"], className=f"btn btn-{kind}", **props)
-
-
 def point_links(overview_href: str, fault_href: str) -> list[dcc.Link]:
     return [
         dcc.Link("Open in Overview", href=overview_href, className="btn btn-secondary"),
@@ -47,9 +43,9 @@ def notice(text: str, kind: str) -> html.Div:
 
 
 def add_card(base_url: str) -> html.Section:
-    def field(label: str, name: str, **props: Any) -> html.Label:
+    def number(label: str, name: str, **props: Any) -> html.Label:
         box = dbc.Input(id=f"points-{name}", type="number", step=1, size="sm", **props)
-        return html.Label([html.Span(label, className="sw-label"), box])
+        return field(label, box)
 
     return card(
         "Add points",
@@ -71,8 +67,8 @@ def add_card(base_url: str) -> html.Section:
         ),
         html.Div(
             [
-                field("Sample size", "count", value=200, min=1, max=MAX_GENERATED),
-                field("Seed", "seed", value=1, min=0),
+                number("Sample size", "count", value=200, min=1, max=MAX_GENERATED),
+                number("Seed", "seed", value=1, min=0),
                 html.Button("Generate", id="points-generate", className="btn btn-secondary"),
             ],
             className="sw-generate",

@@ -6,15 +6,18 @@ from typing import Any
 
 from dash import html
 
+from components.terms import explained
+
 
 def icon(name: str) -> html.I:
     """A Bootstrap icon."""
-    return html.I(className=f"bi bi-{name}")
+    unread: dict[str, Any] = {"aria-hidden": "true"}
+    return html.I(className=f"bi bi-{name}", **unread)
 
 
 def page_header(title: str, purpose: str, *actions: Any) -> html.Div:
     return html.Div(
-        [html.H1(title), html.P(purpose), html.Div(list(actions), className="sw-actions")],
+        [html.H1(title), html.P(explained(purpose)), html.Div(list(actions), className="sw-actions")],
         className="sw-page-header",
     )
 
@@ -25,7 +28,7 @@ def card(
     """A titled panel. `flush` drops the padding, for a table or a chart that fills it."""
     return html.Section(
         [
-            html.Header([html.H2(title), html.Div(actions, className="sw-actions")]),
+            html.Header([html.H2(explained(title)), html.Div(actions, className="sw-actions")]),
             html.Div(list(body), className="sw-card-body flush" if flush else "sw-card-body"),
         ],
         className=f"sw-card {class_name}",
@@ -35,7 +38,11 @@ def card(
 def fact(label: str, value: Any, note: Any = None) -> html.Div:
     """One labelled figure."""
     return html.Div(
-        [html.Div(label, className="sw-label"), html.Div(value, className="sw-value"), html.Small(note)],
+        [
+            html.Div(explained(label), className="sw-label"),
+            html.Div(value, className="sw-value"),
+            html.Small(explained(note)),
+        ],
         className="sw-fact",
     )
 

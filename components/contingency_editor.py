@@ -13,6 +13,7 @@ import numpy as np
 from dash import dcc, html
 
 from components.cards import card
+from components.tables import TAB_LEAVES
 from components.uploads import drop_button
 from tsa_engine.errors import InputError
 from tsa_engine.grid.contingencies import LONGEST_FAULT_S, Contingency
@@ -183,6 +184,7 @@ def _table() -> dag.AgGrid:
         ],
         defaultColDef={"flex": 1, "cellDataType": False, "suppressMovable": True},
         dashGridOptions={
+            **TAB_LEAVES,
             "rowHeight": 28,
             "headerHeight": 32,
             "animateRows": False,

@@ -11,10 +11,11 @@ from dash import dcc, html
 from components.cards import card, fact, icon
 from components.charts import graph
 from components.contributions import TOP_FEATURES, importance_figure
-from components.own_table import chance_text, model_options
+from components.controls import named
+from components.own_table import model_options
 from components.ranking import cct_text
-from components.training import plain_table
-from components.verdicts import REASON_WORDS, milliseconds, verdict_badge
+from components.tables import plain_table
+from components.verdicts import REASON_WORDS, chance_text, milliseconds, verdict_badge
 from tsa_engine.assessment.explanation import Explanation, MarginExplanation, VerdictExplanation, number_text
 from tsa_engine.formats.tables import Table
 from tsa_engine.grid.network import Grid
@@ -30,17 +31,6 @@ _CAUSES = {
 }
 _ELEMENTS_NAMED = 4
 _INPUTS_LISTED = 200
-
-
-def kind_switch(kinds: Mapping[str, tuple[str, str]], chosen: str) -> html.Div:
-    """`kinds` gives each one's title and address."""
-    return html.Div(
-        [
-            dcc.Link(title, href=href, className=f"btn btn-secondary{' active' if kind == chosen else ''}")
-            for kind, (title, href) in kinds.items()
-        ],
-        className="btn-group",
-    )
 
 
 def fault_controls(listed: Sequence[str], name: str, clearing_ms: int) -> list[Any]:
@@ -74,6 +64,7 @@ def margin_banner(explanation: MarginExplanation, result: Mapping[str, Any], fau
         fact("Simulated margin", milliseconds(result["margin_s"], signed=True), result["worst_contingency"]),
     ]
     lead = f"{REASON_WORDS[result['reason']]}, simulated" if result["reason"] else "Simulated"
+    lead = "No verdict yet" if result["verdict"] == "pending" else lead
     return _banner(result["verdict"], lead, explanation, facts, cautions)
 
 
@@ -155,7 +146,7 @@ def habits(explanation: Explanation, sample: ShapSample) -> list[Any]:
                     importance,
                     flush=True,
                 ),
-                card("One input", graph("explain-dependence"), actions=chooser, flush=True),
+                card("One input", graph("explain-dependence"), actions=named("Input", chooser), flush=True),
             ],
             className="sw-habits",
         ),

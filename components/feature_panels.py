@@ -12,8 +12,9 @@ import pandas as pd
 from dash import dcc, html
 
 from components.cards import empty_state
+from components.controls import field
 from components.feature_map import error_words, label_words, share_text, thumbnail
-from components.training import plain_table
+from components.tables import ENTER_CLICKS, TAB_LEAVES, plain_table
 from components.verdicts import VERDICT_WORDS
 from tsa_engine.learning.contrast import NEIGHBOURS
 from tsa_engine.workspace.feature_maps import Drawn
@@ -48,19 +49,15 @@ def layer_strip(drawn: Drawn, chosen: str, href: Callable[[str], str]) -> list[d
 
 def choice(name: str, label: str, options: Sequence[Any], value: str) -> html.Label:
     """A list that sets the address's parameter `name`."""
-    return _field(label, dbc.Select(id=_setting(name), options=list(options), value=value, size="sm"))
+    return field(label, dbc.Select(id=_setting(name), options=list(options), value=value, size="sm"))
 
 
 def number(name: str, label: str, value: int) -> html.Label:
-    return _field(label, dbc.Input(id=_setting(name), type="number", value=value, debounce=500, size="sm"))
+    return field(label, dbc.Input(id=_setting(name), type="number", value=value, debounce=500, size="sm"))
 
 
 def _setting(name: str) -> dict[str, str]:
     return {"type": "features-setting", "name": name}
-
-
-def _field(label: str, control: Any) -> html.Label:
-    return html.Label([html.Span(label, className="sw-label"), control])
 
 
 def lasso_hint() -> html.Div:
@@ -110,17 +107,18 @@ def _case_table(cases: pd.DataFrame) -> dag.AgGrid:
             "cellClassRules": marks,
         },
     ]
-    for field, title, factor in (("margin_ms", "Margin, ms", 1), ("p_unstable", "P(unst.), %", 100)):
-        if field in cases:
-            shown[field] = (factor * cases[field]).round()
-            columns.append({"field": field, "headerName": title, "flex": 22, "type": "rightAligned"})
+    for name, title, factor in (("margin_ms", "Margin, ms", 1), ("p_unstable", "P(unst.), %", 100)):
+        if name in cases:
+            shown[name] = (factor * cases[name]).round()
+            columns.append({"field": name, "headerName": title, "flex": 22, "type": "rightAligned"})
     return dag.AgGrid(
         id={"type": "features-cases", "name": "lasso"},
         rowData=shown.to_dict("records"),
         getRowId="params.data.case",
         columnDefs=columns,
         defaultColDef={"resizable": False, "suppressMovable": True},
-        dashGridOptions={"rowHeight": 26, "headerHeight": 28, "animateRows": False},
+        dashGridOptions={"rowHeight": 26, "headerHeight": 28, "animateRows": False} | TAB_LEAVES,
+        eventListeners=ENTER_CLICKS,
         className="sw-ranking",
         style={"height": None},
     )

@@ -9,10 +9,11 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from components.cards import icon, waiting_state
+from components.controls import drawer, field
 from tsa_engine.workspace.live.alarms import MAX_NOTE
 
 
-def frame(grid_titles: dict[str, str]) -> html.Div:
+def frame(grid_titles: dict[str, str], tour_bar: html.Section) -> html.Div:
     top_bar = [
         html.Span("Swingwatch", className="sw-brand"),
         html.Label("Grid", htmlFor="grid-choice", className="sw-label"),
@@ -46,12 +47,22 @@ def frame(grid_titles: dict[str, str]) -> html.Div:
             title="Switch between light and dark",
         ),
     ]
+    helps = [
+        html.Button([icon(shape), html.Span(name)], id=button_id, title=title)
+        for button_id, shape, name, title in (
+            ("tour-start", "play-circle", "Tour", "A five-minute tour of every page"),
+            ("terms-open", "question-circle", "Terms", "What the terms on this page mean"),
+        )
+    ]
     return html.Div(
         [
+            html.A("Skip to the page", href="#page", className="sw-skip"),
             html.Div(html.Img(src="/assets/logo.svg", alt=""), className="sw-logo"),
             html.Header(top_bar, className="sw-top"),
-            html.Nav(id="nav", className="sw-rail"),
-            html.Main(waiting_state("Loading the grid"), id="page", className="sw-main"),
+            html.Div([html.Nav(id="nav"), *helps], className="sw-rail"),
+            html.Main(waiting_state("Loading the grid"), id="page", className="sw-main", tabIndex=0),
+            tour_bar,
+            drawer("terms-drawer", "Terms", html.Div(id="terms", className="sw-terms", tabIndex=0)),
             _alarm_drawer(),
         ],
         className="sw-frame",
@@ -77,11 +88,14 @@ def approximations_link(approximations: Sequence[str], href: str) -> dcc.Link | 
 
 def _alarm_drawer() -> dbc.Offcanvas:
     form = [
-        dbc.Input(id="alarm-note", placeholder="Note: what was seen, what is being done", maxLength=MAX_NOTE),
-        dbc.Input(id="alarm-operator", placeholder="Your name", maxLength=100, persistence=True),
+        field(
+            "Note",
+            dbc.Input(id="alarm-note", placeholder="What was seen, what is being done", maxLength=MAX_NOTE),
+        ),
+        field("Your name", dbc.Input(id="alarm-operator", maxLength=100, persistence=True)),
     ]
     body = [html.Div(form, className="sw-alarm-form"), live_part("alarms", "sw-alarms")]
-    return dbc.Offcanvas(body, id="alarm-drawer", title="Alarms", placement="end", className="sw-drawer")
+    return drawer("alarm-drawer", "Alarms", body)
 
 
 def nav_links(pages: Iterable[dict[str, Any]], path: str, href: Callable[[str], str]) -> list[dcc.Link]:

@@ -13,7 +13,7 @@ from dash import dcc, html
 
 from components.cards import card, icon
 from components.charts import ACCENT, NEUTRAL, figure, graph
-from components.training import plain_table
+from components.tables import TAB_LEAVES, plain_table
 from components.uploads import drop_button
 from tsa_engine.errors import Approximation
 from tsa_engine.grid.builtin import BUILT_IN
@@ -116,7 +116,7 @@ def values_table(values: pd.DataFrame) -> dag.AgGrid:
             | {"wrapText": True, "autoHeight": True, "cellClass": "sw-values"},
         ],
         defaultColDef={"floatingFilter": True},
-        dashGridOptions={"rowHeight": 28, "headerHeight": 32, "enableCellTextSelection": True},
+        dashGridOptions={"rowHeight": 28, "headerHeight": 32, "enableCellTextSelection": True} | TAB_LEAVES,
         style={"height": "100%"},
     )
 

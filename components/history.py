@@ -9,6 +9,7 @@ import pandas as pd
 from dash import dcc, html
 
 from components.cards import card, fact
+from components.controls import field
 from components.jobs import job_progress
 from components.similar import section_title, simulated_tag
 from components.uploads import drop_button
@@ -40,12 +41,7 @@ def ticket_item(ticket: Ticket, *links: Any) -> html.Article:
 
 def ticket_form() -> dbc.Modal:
     boxes = [
-        html.Label(
-            [
-                html.Span(title, className="sw-label"),
-                dbc.Textarea(id=f"ticket-{part}", value="", rows=2, maxlength=MAX_PART_CHARACTERS),
-            ]
-        )
+        field(title, dbc.Textarea(id=f"ticket-{part}", value="", rows=2, maxlength=MAX_PART_CHARACTERS))
         for part, title in PART_TITLES.items()
     ]
     footer = [
@@ -108,7 +104,7 @@ def history_cards(upload_url: str) -> list[html.Section]:
         ),
     ]
     choose = [
-        html.Span("Open the section nearest to", className="text-nowrap"),
+        html.Label("Open the section nearest to", htmlFor="history-moment", className="text-nowrap"),
         dbc.Input(id="history-moment", **moment),
         html.Button("Open", id="history-open", className="btn btn-secondary"),
         html.Span("It becomes the selected point on every page, and can take a ticket.", className="sw-note"),

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from components.cards import icon
 from components.markup import markup, tag
 from components.ranking import cct_text, finding_text, margin_text, shorten_runs, worst_first
+from components.terms import explained
 from components.verdicts import verdict_badge
 from tsa_engine.workspace.live.alarms import Alarm
 from tsa_engine.workspace.live.replay import SPEEDS, Position
@@ -159,7 +160,10 @@ def ranking_rows(ranking: pd.DataFrame, hrefs: Mapping[str, str]) -> Markup:
         )
         for row in worst_first(ranking).head(_RANKED).to_dict("records")
     ]
-    titles = [tag("th", "", title) for title in ("Fault", "CCT", "Margin", "Critical machines", "Verdict")]
+    titles = [
+        tag("th", "", explained(title))
+        for title in ("Fault", "CCT", "Margin", "Critical machines", "Verdict")
+    ]
     more = len(ranking) - len(rows)
     caption = tag("caption", "", f"Freeze the section to see the other {more}.") if more else None
     return tag(

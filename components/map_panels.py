@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import dash_bootstrap_components as dbc
 import numpy as np
 from dash import dcc, html
 
 from components.cards import fact, icon
 from components.diagram import Colours, diagram
+from components.jobs import progress_bar
 from components.map_figure import range_text
 from components.ranking import cct_text
 from components.verdicts import REASON_WORDS, verdict_badge
@@ -198,7 +198,7 @@ def building(name: str, percent: int, message: str) -> html.Div:
             icon("map"),
             html.H3(f"Building the map: {name}"),
             html.P("It takes some seconds, and is kept for next time."),
-            dbc.Progress(value=percent),
+            progress_bar(percent, 100),
             html.P(message or "Starting the simulator", className="sw-note"),
         ],
         className="sw-state",

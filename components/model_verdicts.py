@@ -7,7 +7,8 @@ from typing import Any
 
 from dash import dcc, html
 
-from components.verdicts import verdict_badge
+from components.terms import explained
+from components.verdicts import chance_text, verdict_badge
 
 
 @dataclass(frozen=True)
@@ -19,14 +20,10 @@ class ModelVerdict:
 
 
 def model_verdict(title: str, said: ModelVerdict) -> html.Div:
-    parts: list[Any] = [html.Span(title), verdict_badge(said.verdict)]
+    parts: list[Any] = [html.Span(explained(title)), verdict_badge(said.verdict)]
     if said.p_unstable is not None:
         parts.append(html.Span(f"{chance_text(said.p_unstable)} unstable"))
     parts.append(html.Span(said.note, className="sw-note", title=said.note))
     if said.explanation_href:
         parts.append(dcc.Link("Why?", href=said.explanation_href))
     return html.Div(parts, className="sw-model-verdict")
-
-
-def chance_text(probability: float) -> str:
-    return "<0.1%" if probability < 0.001 else ">99.9%" if probability > 0.999 else f"{probability:.1%}"

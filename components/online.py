@@ -8,7 +8,7 @@ from typing import Any
 from dash import html
 
 from components.charts import ACCENT, DOUBT, NEUTRAL, WARNING, Figure, figure
-from components.training import plain_table
+from components.tables import plain_table
 from tsa_engine.training.bus40_experiment import TESTS
 
 _OTHERS = ((NEUTRAL, "dot"), (DOUBT, "dash"), (NEUTRAL, "dashdot"), (DOUBT, "dot"))

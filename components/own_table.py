@@ -10,19 +10,16 @@ import pandas as pd
 from dash import dcc, html
 
 from components.cards import icon
-from components.training import plain_table, scores_table
+from components.tables import plain_table
+from components.training import scores_table
 from components.uploads import message
-from components.verdicts import verdict_badge
+from components.verdicts import chance_text, verdict_badge
 from tsa_engine.datasets.labelled import KEEPABLE, Labelled
 from tsa_engine.formats.tables import Table
 from tsa_engine.training.own_table import LEARNERS
 from tsa_engine.workspace.models import ModelVersion
 
 _ROWS_SHOWN = 50
-
-
-def chance_text(share: float) -> str:
-    return "< 0.1%" if share < 0.001 else "> 99.9%" if share > 0.999 else f"{share:.1%}"
 
 
 def table_options(cards: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:

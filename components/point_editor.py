@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from dash import dcc, html
 
-from components.batches import button
 from components.cards import card, fact
+from components.controls import button
 from components.verdicts import REASON_WORDS, milliseconds, verdict_badge
 from tsa_engine.formats.scenario_columns import Quantity, quantities
 from tsa_engine.grid.network import Grid
@@ -169,7 +169,7 @@ def _loads_card(grid: Grid) -> html.Section:
     picker, table = _table("load", ["", "P, MW", "Q, Mvar"], partial(load_row, grid), names, grid.loads.p_mw)
     return card(
         "Loads",
-        html.Div("Load level, % of the starting point", className="sw-label"),
+        html.Label("Load level, % of the starting point", htmlFor="edit-level", className="sw-label"),
         dcc.Slider(
             id="edit-level", min=30, max=150, step=1, value=100, marks={n: f"{n}%" for n in (50, 100, 150)}
         ),

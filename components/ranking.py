@@ -11,6 +11,8 @@ import pandas as pd
 from dash import html
 
 from components.diagram import WeakSpot, legend
+from components.tables import ENTER_CLICKS, TAB_LEAVES
+from components.terms import meaning
 from components.verdicts import REASON_WORDS, SEVERITY, VERDICT_WORDS, milliseconds
 from tsa_engine.grid.contingencies import Contingency
 
@@ -98,11 +100,11 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
         for finding in worst_first(ranking).to_dict("records")
     ]
 
-    def time_column(name: str, title: str, meaning: str, flex: int) -> dict[str, Any]:
+    def time_column(name: str, title: str, flex: int) -> dict[str, Any]:
         return {
             "field": f"{name}_s",
             "headerName": title,
-            "headerTooltip": meaning,
+            "headerTooltip": meaning(title),
             "valueFormatter": {"function": f"params.data.{name}"},
             "type": "rightAligned",
             "flex": flex,
@@ -116,9 +118,14 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
         columnDefs=[
             EXPLAIN_COLUMN,
             {"field": "contingency", "headerName": "Fault", "flex": 30},
-            time_column("cct", "CCT", "Critical clearing time: the longest fault that the grid survives", 14),
-            time_column("margin", "Margin", "The CCT less the protection's clearing time", 16),
-            {"field": "machines", "headerName": "Critical machines", "flex": 24},
+            time_column("cct", "CCT", 14),
+            time_column("margin", "Margin", 16),
+            {
+                "field": "machines",
+                "headerName": "Critical machines",
+                "headerTooltip": meaning("Critical machines"),
+                "flex": 24,
+            },
             {
                 "field": "finding",
                 "headerName": "Verdict",
@@ -128,7 +135,9 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
             },
         ],
         defaultColDef={"resizable": False, "suppressMovable": True, "tooltipField": "detail"},
-        dashGridOptions={"rowHeight": 28, "headerHeight": 30, "animateRows": False, "tooltipShowDelay": 600},
+        dashGridOptions={"rowHeight": 28, "headerHeight": 30, "animateRows": False, "tooltipShowDelay": 600}
+        | TAB_LEAVES,
+        eventListeners=ENTER_CLICKS,
         className="sw-ranking",
         style={"height": None},
     )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from components.charts import ACCENT, NEUTRAL, Figure, figure
+from components.tables import TAB_LEAVES
 from tsa_engine.datasets.window import WINDOW_S
 from tsa_engine.formats.recordings import Recording
 
@@ -81,7 +82,8 @@ def mapping_table(table_id: str, mapping: pd.DataFrame, columns: Sequence[str]) 
             | {"cellClassRules": {"sw-stale": "params.value != 'in use'"}},
         ],
         defaultColDef={"resizable": False, "suppressMovable": True, "sortable": False},
-        dashGridOptions={"rowHeight": 26, "headerHeight": 28, "stopEditingWhenCellsLoseFocus": True},
+        dashGridOptions={"rowHeight": 26, "headerHeight": 28, "stopEditingWhenCellsLoseFocus": True}
+        | TAB_LEAVES,
         className="sw-ranking",
         style={"height": None, "width": None},
     )

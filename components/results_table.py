@@ -9,6 +9,8 @@ import pandas as pd
 
 from components.ranking import EXPLAIN_COLUMN
 from components.results_query import COMPARISONS, WORDS, needs_time_column, own_columns
+from components.tables import TAB_LEAVES
+from components.terms import meaning
 
 TABLE = "points-table"
 
@@ -38,12 +40,19 @@ def results_table(labels: pd.DataFrame, rows_url: str) -> dag.AgGrid:
         EXPLAIN_COLUMN,
         column("decided_by", "Decided by", 124, _TEXT),
         column("reason", "Reason", 122, _TEXT),
-        column("margin_ms", "Margin, ms", 124, _NUMBER, valueFormatter={"function": "signed(params.value)"}),
-        column("cct_ms", "CCT, ms", 104, _NUMBER),
+        column(
+            "margin_ms",
+            "Margin, ms",
+            124,
+            _NUMBER,
+            valueFormatter={"function": "signed(params.value)"},
+            headerTooltip=meaning("Margin"),
+        ),
+        column("cct_ms", "CCT, ms", 104, _NUMBER, headerTooltip=meaning("CCT")),
         column("worst_contingency", "Worst contingency", 170, _TEXT),
         column("message", "Message", 260, _TEXT),
         column("violations", "Overloads and voltages", 220, _TEXT),
-        column("slack_mw", "Slack, MW", 118, _NUMBER),
+        column("slack_mw", "Slack, MW", 118, _NUMBER, headerTooltip=meaning("Slack")),
         *(
             column(field, name, 130, _NUMBER if labels[name].dtype.kind in "iuf" else _TEXT)
             for field, name in own_columns(labels).items()
@@ -67,9 +76,9 @@ def results_table(labels: pd.DataFrame, rows_url: str) -> dag.AgGrid:
             "maxConcurrentDatasourceRequests": 1,  # Dash holds one request at a time
             "blockLoadDebounceMillis": 30,
             "animateRows": False,
-            "tooltipShowDelay": 300,
-            "tooltipShowMode": "whenTruncated",
+            "tooltipShowDelay": 600,
             "enableCellTextSelection": True,
+            **TAB_LEAVES,
         },
         style={"height": "100%"},
     )

@@ -8,7 +8,7 @@ from typing import Any
 from dash import html
 
 from components.charts import ACCENT, NEUTRAL, Figure, figure
-from components.training import plain_table
+from components.tables import plain_table
 
 
 def closeness_table(rows: Sequence[dict[str, Any]]) -> html.Div:

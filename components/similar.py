@@ -11,7 +11,9 @@ import pandas as pd
 from dash import html
 
 from components.cards import icon
+from components.controls import field
 from components.diagram import Colours, diagram
+from components.terms import explained
 from components.verdicts import REASON_WORDS, VERDICT_WORDS, milliseconds, verdict_badge
 from tsa_engine.assessment.similar import CLOSE_MS
 from tsa_engine.grid.contingencies import Contingency
@@ -26,9 +28,6 @@ _MARKED_SHARE = 0.25  # of the largest change
 
 
 def filter_bar(kind: str) -> html.Div:
-    def field(label: str, control: Any) -> html.Label:
-        return html.Label([html.Span(label, className="sw-label"), control])
-
     def choice(name: str, value: str, titles: dict[str, str]) -> dbc.Select:
         options = [{"label": title, "value": key} for key, title in titles.items()]
         return dbc.Select(id=f"similar-{name}", options=options, value=value, size="sm")
@@ -78,12 +77,15 @@ def match_option(match: dict[str, Any], tickets: int) -> dict[str, Any]:
     return {"value": match["point_id"], "label": html.Div(label, className="sw-match")}
 
 
-def far_notice(distance_ms: float) -> html.Div:
+def far_notice(distance_ms: float, is_demo: bool) -> html.Div:
     return html.Div(
         [
             html.Strong([icon("exclamation-circle"), " Nothing is really close."]),
             f" The nearest section is {distance_ms:.0f} ms of CCT away; close is {CLOSE_MS:.0f} ms or less."
             " Do not go by these outcomes.",
+            html.Button("Show an example from the demo", id="similar-example", className="btn btn-secondary")
+            if is_demo
+            else None,
         ],
         className="sw-far",
         role="status",
@@ -110,7 +112,8 @@ def comparison(point: dict[str, Any], match: dict[str, Any], changes: pd.DataFra
     headings = ("", "Verdict", "Cause", "Margin", "Load", "Outages")
     rows = [row("Selected", point, "point"), row("Match", match, "match")]
     return html.Table(
-        [html.Thead(html.Tr([html.Th(text) for text in headings])), html.Tbody(rows)], className="sw-compared"
+        [html.Thead(html.Tr([html.Th(explained(text)) for text in headings])), html.Tbody(rows)],
+        className="sw-compared",
     )
 
 

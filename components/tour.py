@@ -15,7 +15,7 @@ SCRIPT = {
     "once, and the simulator then confirms every row.",
     "/fault": "This is the fault that decides the alarmed section. Drag the clearing time across the "
     "critical clearing time (CCT), and see whether the machines stay in step.",
-    "/explain": "Why is the margin so small? Each bar is the milliseconds that one quantity adds or takes "
+    "/explain": "What sets this margin? Each bar is the milliseconds that one quantity adds or takes "
     "away, and the diagram shows where it is.",
     "/features": "Each dot is a simulated fault, and faults that the model sees as alike lie together. "
     "Step through the layers to see stable and unstable drift apart.",

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import dash_bootstrap_components as dbc
 from dash import html
 
-from components.jobs import STATE_WORDS
+from components.jobs import STATE_WORDS, progress_bar
+from components.tables import plain_table
 from tsa_engine.workspace import Job
 from tsa_engine.workspace.models import ModelVersion
 
@@ -19,7 +19,7 @@ def training_progress(job: Job) -> html.Div:
     if job.message:
         words = job.message if job.active else f"{words}: {job.message}"
     text = html.Span(words, className="sw-job-failed" if job.state == "failed" else "sw-note", title=words)
-    bar = dbc.Progress(value=job.done if job.state == "running" else 0, max=max(job.total, 1))
+    bar = progress_bar(job.done if job.state == "running" else 0, job.total)
     return html.Div([bar if job.active else None, text], className="sw-training", role="status")
 
 
@@ -68,10 +68,3 @@ def scores_table(rows: Sequence[dict[str, Any]]) -> html.Div:
         ],
         "sw-scores",
     )
-
-
-def plain_table(headers: Sequence[Any], rows: Sequence[Sequence[Any]], class_name: str = "") -> html.Div:
-    """A short table that needs no sorting."""
-    head = html.Thead(html.Tr([html.Th(header) for header in headers]))
-    body = html.Tbody([html.Tr([html.Td(cell) for cell in row]) for row in rows])
-    return html.Div(html.Table([head, body]), className=f"sw-plain-table {class_name}")

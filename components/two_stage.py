@@ -9,7 +9,7 @@ from dash import html
 from scipy.special import logit
 
 from components.charts import ACCENT, ALARM, DOUBT, NEUTRAL, Figure, figure
-from components.training import plain_table
+from components.tables import plain_table
 from components.verdicts import verdict_badge
 
 _TICKS = {0.0001: "0.01%", 0.01: "1%", 0.5: "50%", 0.99: "99%", 0.9999: "99.99%"}

@@ -43,3 +43,7 @@ def milliseconds(seconds: float, signed: bool = False) -> str:
     if not math.isfinite(seconds):
         return "–"
     return f"{round(1000 * seconds):{'+' if signed else ''}d} ms".replace("-", "−")
+
+
+def chance_text(probability: float) -> str:
+    return "< 0.1%" if probability < 0.001 else "> 99.9%" if probability > 0.999 else f"{probability:.1%}"

@@ -7,8 +7,7 @@ from dash import html
 
 from components.cards import card
 from components.charts import Figure, figure, graph
-from components.model_verdicts import chance_text
-from components.verdicts import verdict_badge
+from components.verdicts import chance_text, verdict_badge
 from tsa_engine.datasets.window import REGIONS, WINDOW_S, Layout, layout_of
 from tsa_engine.grid.network import Grid
 from tsa_engine.training.window_model import WindowModel

@@ -13,12 +13,14 @@ from dash.exceptions import PreventUpdate
 from components.cards import card, empty_state, error_state, for_point, page_header, slot
 from components.charts import Figure, graph
 from components.contributions import contribution_colours, dependence_figure, waterfall_figure
+from components.controls import view_switch
 from components.diagram import diagram
-from components.explanation import contribution_key, element_ranking, habits, inputs_table, kind_switch
+from components.explanation import contribution_key, element_ranking, habits, inputs_table
 from pages.explain_cases import METHODS, Case, case_of, kind_of
 from pages.explain_links import PATH, explain_fault_href, explain_row_href
 from pages.preparation import MODELS, waiting_for
 from pages.selection import QUERY, SELECTION, Selection, go_to
+from pages.settling import SETTLED
 from tsa_engine.errors import InputError
 
 dash.register_page(__name__, path=PATH, name="Explain", order=3, icon="bar-chart-steps")
@@ -27,7 +29,7 @@ _KINDS = {"margin": "This point's margin", "fault": "One fault", "row": "Own tab
 
 
 def layout(_selection: Selection) -> list[Any]:
-    purpose = "What drives the model's answer."
+    purpose = "Each input's share in the model's answer (SHAP)."
     actions = html.Div(id="explain-controls", className="sw-actions"), html.Div(id="explain-kinds")
     return [page_header("Explain", purpose, *actions), slot("explain-case", "Explaining")]
 
@@ -39,10 +41,11 @@ def layout(_selection: Selection) -> list[Any]:
     Input(SELECTION, "data"),
     Input(QUERY, "data"),
     Input(MODELS, "data"),
+    Input(SETTLED, "data"),
 )
-def show_case(selected: dict[str, str], query: dict[str, str], _revision: int) -> tuple[Any, ...]:
+def show_case(selected: dict[str, str], query: dict[str, str], *_changes: Any) -> tuple[Any, ...]:
     selection, kind = Selection(**selected), kind_of(query)
-    switch = kind_switch(
+    switch = view_switch(
         {name: (title, selection.href(PATH, kind=name)) for name, title in _KINDS.items()}, kind
     )
     models_link = dcc.Link(

@@ -16,8 +16,9 @@ from pages import engine
 from pages.fault_links import PATH as FAULT_STUDY
 from pages.fault_links import fault_query, read_clearing_ms, read_fault, read_number
 from pages.preparation import ready_model
-from pages.results import deciding_fault, finding_of, verdict_of
+from pages.results import deciding_fault, finding_of
 from pages.selection import Selection
+from pages.settling import followed_verdict
 from tsa_engine.assessment.explanation import Explanation, explain_fault, explain_margin, explain_row
 from tsa_engine.errors import InputError
 from tsa_engine.grid.contingencies import Contingency
@@ -61,7 +62,7 @@ def case_of(selection: Selection, query: Mapping[str, str]) -> Case | None:
 def _margin(model: Any, selection: Selection) -> Case:
     explanation, result = (
         explain_margin(model, selection.study, selection.point.points),
-        verdict_of(selection),
+        followed_verdict(selection),
     )
     simulated_ms = 1000 * result["margin_s"] if np.isfinite(result["margin_s"]) else None
     banner = margin_banner(explanation, result, selection.href(FAULT_STUDY))

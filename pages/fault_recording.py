@@ -10,6 +10,7 @@ from dash import Input, Output, State, callback, ctx, dcc, html, no_update
 
 from components.cards import card, empty_state, error_state, icon, slot
 from components.charts import Figure, graph
+from components.controls import named, view_switch
 from components.recording import MOST_CURVES, column_groups, mapping_table, recording_figure
 from components.uploads import drop_zone, message
 from components.window import recording_verdict, window_cards
@@ -41,11 +42,12 @@ def _recording(recording_id: str) -> Recording:
     return recording_from_table(_files().table(recording_id))
 
 
-def view_switch(selection: Selection, recorded: bool) -> dcc.Link:
-    if recorded:
-        return dcc.Link("Simulate a fault", href=selection.href(PATH), className="btn btn-secondary py-0")
-    href = selection.href(PATH, recording=NEW)
-    return dcc.Link([icon("upload"), " Judge a recording"], href=href, className="btn btn-secondary py-0")
+def fault_views(selection: Selection, recorded: bool) -> html.Div:
+    views = {
+        "simulated": ("Simulate a fault", selection.href(PATH)),
+        "recorded": ("Judge a recording", selection.href(PATH, recording=NEW)),
+    }
+    return view_switch(views, "recorded" if recorded else "simulated")
 
 
 def recording_view(selection: Selection, recording_id: str) -> html.Div:
@@ -64,7 +66,11 @@ def recording_view(selection: Selection, recording_id: str) -> html.Div:
         id="recording-remove",
         message="Remove this recording from the workspace? The channel mapping stays.",
     )
-    top = [drop_zone("Upload a recording", _UPLOAD, "recording-uploaded"), chooser, remove]
+    top = [
+        drop_zone("Upload a recording", _UPLOAD, "recording-uploaded"),
+        named("Recording", chooser),
+        remove,
+    ]
     body: list[Any] = [html.Div(top, className="sw-recording-top"), html.Div(id="recording-notice")]
     try:
         body += (
@@ -97,12 +103,12 @@ def _panels(name: str, recording_id: str) -> list[Any]:
     shown = dbc.Select(
         id="recording-group", options=options, value=max(groups, key=lambda k: len(groups[k])), size="sm"
     )
-    keep = html.Button("Keep this mapping", id="recording-keep", className="btn btn-primary py-0")
+    keep = html.Button("Keep this mapping", id="recording-keep", className="btn btn-primary")
     return [
         html.Div(slot("recording-window", "Looking for the fault"), className="sw-window-place"),
         html.Div(
             [
-                card(name, graph("recording-curves"), actions=shown, flush=True),
+                card(name, graph("recording-curves"), actions=named("Columns shown", shown), flush=True),
                 card(
                     "Channels",
                     html.Div(id="recording-refusal"),

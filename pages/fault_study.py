@@ -18,19 +18,23 @@ from components.charts import graph
 from components.diagram import diagram, legend
 from components.fault_form import NO_LINE, OWN_FAULT, fault_form, replay_controls
 from components.swing import outcome_banner, replay_frames, swing_figure
+from components.uploads import message
 from pages.explain_links import explain_fault_href
 from pages.fault_links import PATH, fault_href, read_clearing_ms, read_fault, read_number
-from pages.fault_recording import recording_view, view_switch
+from pages.fault_recording import fault_views, recording_view
 from pages.fault_window import window_row
 from pages.model_verdicts import model_verdicts
 from pages.results import deciding_fault, finding_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
+from pages.settling import is_settling
 from tsa_engine.errors import InputError
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.simulation.aftermath import FOLLOW_TO_S
 from tsa_engine.simulation.trajectory import FAULT_AT_S, simulate
 
 dash.register_page(__name__, path=PATH, name="Fault study", order=2, icon="lightning-charge")
+
+_UNSETTLED = "This fault was chosen before the whole list was simulated. The Overview may show a worse one."
 
 
 def layout(_selection: Selection) -> list[Any]:
@@ -40,8 +44,8 @@ def layout(_selection: Selection) -> list[Any]:
 
 
 @callback(Output("fault-view", "children"), Input(SELECTION, "data"), Input(QUERY, "data"))
-def offer_other_view(selected: dict[str, str], query: dict[str, str]) -> dcc.Link:
-    return view_switch(Selection(**selected), "recording" in query)
+def offer_other_view(selected: dict[str, str], query: dict[str, str]) -> html.Div:
+    return fault_views(Selection(**selected), "recording" in query)
 
 
 @callback(Output("fault-study", "children"), Input(SELECTION, "data"), Input(QUERY, "data"))
@@ -57,13 +61,15 @@ def show_fault(selected: dict[str, str], query: dict[str, str]) -> html.Div:
             selection.key, error_state("No fault can be simulated on this point", str(error), link)
         )
     try:
-        return for_point(selection.key, *_study(selection, read_fault(query) or deciding, query))
+        named = read_fault(query)
+        caveat = [message(_UNSETTLED, "info")] if named is None and is_settling(selection) else []
+        return for_point(selection.key, *_study(selection, named or deciding, query, caveat))
     except InputError as error:
         link = dcc.Link("Open the deciding fault", href=selection.href(PATH), className="btn btn-primary")
         return for_point(selection.key, error_state("This fault cannot be simulated", str(error), link))
 
 
-def _study(selection: Selection, fault: Contingency, query: dict[str, str]) -> list[Any]:
+def _study(selection: Selection, fault: Contingency, query: dict[str, str], caveat: list[Any]) -> list[Any]:
     study = selection.study
     # A listed fault may have a clearing time of its own.
     fault = next((listed for listed in study.contingencies if listed.name == fault.name), fault)
@@ -83,6 +89,7 @@ def _study(selection: Selection, fault: Contingency, query: dict[str, str]) -> l
     drawing = diagram("fault-diagram", study.grid, selection.point.points, href, fault=fault)
     curves = html.Div([graph("fault-curves"), html.Div(id="replay-cursor")], className="sw-curves")
     body = [
+        *caveat,
         html.Section(fault_form(study, fault, finding, clearing_ms, spans_s, span_s), className="sw-card"),
         html.Div(slot("fault-outcome", "Simulating"), className="sw-banner-place"),
         model_verdicts(),

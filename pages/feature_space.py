@@ -17,7 +17,7 @@ from dash.exceptions import PreventUpdate
 
 from components.cards import card, empty_state, error_state, for_point, page_header, waiting_state
 from components.charts import graph
-from components.explanation import kind_switch
+from components.controls import view_switch
 from components.feature_map import SIDE_BY_SIDE_CASES, colourings, map_figure
 from components.feature_panels import SEPARABILITY, lasso_hint, lasso_panel, layer_strip
 from components.training import training_progress
@@ -42,6 +42,7 @@ from tsa_engine.workspace.feature_sources import SOURCES, MapSpec
 PATH = "/features"
 dash.register_page(__name__, path=PATH, name="Feature space", order=4, icon="diagram-3")
 
+FIRST_SOURCE = "cnn"
 COUNTS = (1000, 3000, 20_000)
 _TRAITS_LISTED = 5
 _SHOWN, _ROWS = "features-shown", "features-rows"
@@ -76,7 +77,7 @@ def layout(_selection: Selection) -> list[Any]:
             flush=True,
         ),
     ]
-    purpose = "Cases that a model sees as alike lie together."
+    purpose = "Cases that a model sees as alike lie together (t-SNE)."
     return [
         page_header("Feature space", purpose, html.Div(id="features-sources")),
         html.Div([stage, *side], className="sw-features"),
@@ -100,7 +101,7 @@ def _spec(selection: Selection, query: dict[str, str], shown: dict[str, Any] | N
     spec = current_spec(
         engine.workspace(),
         selection.grid_name,
-        query.get("source", "cnn"),
+        query.get("source", FIRST_SOURCE),
         COUNTS[0] if count is None else int(count),
         query.get("model"),
     )
@@ -134,13 +135,13 @@ def _spec(selection: Selection, query: dict[str, str], shown: dict[str, Any] | N
 def show_maps(
     selected: dict[str, str], query: dict[str, str], _changes: list, ticks: int | None, shown: dict | None
 ) -> dict[str, Any]:
-    selection, source, ticks = Selection(**selected), query.get("source", "cnn"), ticks or 0
+    selection, source, ticks = Selection(**selected), query.get("source", FIRST_SOURCE), ticks or 0
     switch = {
         key: (kind.TITLE, selection.href(PATH, **{**query, "source": key, "layer": None}))
         for key, kind in SOURCES.items()
     }
     parts: dict[str, Any] = dict.fromkeys(("tools", "cover", "layers", "caption", "job", "figure", "shown"))
-    parts |= {"sources": kind_switch(switch, source), "ticks": ticks, "no_choice": source == "table"}
+    parts |= {"sources": view_switch(switch, source), "ticks": ticks, "no_choice": source == "table"}
     try:
         maps = FeatureMaps(engine.workspace(), _spec(selection, query, shown))
         job = maps.job()  # before the maps, which are then complete if it is done
@@ -176,7 +177,7 @@ def _view(
         return selection.href(PATH, **(query | changes))
 
     def switch(label: str, name: str, titles: dict[str, str], chosen: str) -> html.Div:
-        links = kind_switch({key: (title, href(**{name: key})) for key, title in titles.items()}, chosen)
+        links = view_switch({key: (title, href(**{name: key})) for key, title in titles.items()}, chosen)
         return html.Div([html.Span(label, className="sw-label"), links])
 
     counts = {str(count): f"{count:,}" for count in COUNTS}

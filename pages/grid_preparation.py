@@ -9,7 +9,8 @@ import dash_bootstrap_components as dbc
 from dash import Input, Output, State, callback, ctx, dcc, html, no_update
 
 from components.cards import card, error_state, slot
-from components.training import plain_table, training_progress
+from components.tables import plain_table
+from components.training import training_progress
 from pages import engine
 from pages.preparation import MODELS, POLL, training_jobs, wake
 from pages.selection import SELECTION, Selection

@@ -10,6 +10,7 @@ from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update
 
 from components.cards import card, page_header, slot
 from components.contingency_editor import contingency_editor
+from components.controls import tab_links
 from components.diagram import diagram
 from components.grid_report import grid_links, grid_summary, import_form, values_table
 from pages import engine, grid_preparation
@@ -78,10 +79,7 @@ def show_tab(selected: dict[str, str], query: dict[str, str]) -> tuple[Any, ...]
         grid_links(
             engine.grid_titles(), selection.grid_name, lambda name: Selection(name).href(PATH, tab=tab)
         ),
-        [
-            dcc.Link(title, href=selection.href(PATH, tab=name), className="active" if name == tab else "")
-            for name, title in TABS.items()
-        ],
+        tab_links({name: (title, selection.href(PATH, tab=name)) for name, title in TABS.items()}, tab),
         html.Div(body, className="sw-tab", key=f"{tab} {study.fingerprint}"),
     )
 
@@ -95,7 +93,7 @@ def _report(selection: Selection) -> list[Any]:
         "Its operating points and history are kept, and return if you import it again under this name.",
     )
     delete = record and [
-        html.Button("Delete", id="grid-ask-delete", className="btn btn-secondary py-0"),
+        html.Button("Delete", id="grid-ask-delete", className="btn btn-secondary"),
         warning,
     ]
     summary = card(

@@ -207,7 +207,7 @@ class _Display:
 
     def _blank(self, fingerprint: str) -> None:
         for name in ("ranking", "diagram", "ranked"):
-            self._put(name, (None, fingerprint), lambda: {"html": ""})
+            self._put(name, (None, fingerprint), lambda: {"html": ""})  # the stylesheet says what is awaited
 
     def _ranking_and_diagram(self, feed: Feed, reading: Reading) -> tuple[str, str]:
         assert reading.point_id and reading.result

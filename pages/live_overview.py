@@ -13,6 +13,7 @@ from dash import ClientsideFunction, Input, Output, State, callback, clientside_
 
 from components.cards import card, icon, page_header
 from components.charts import Figure, figure, graph
+from components.controls import drawer, field
 from components.frame import live_part
 from components.ranking import weak_spot_key
 from components.trend import MOST_MARKS, trend_figure
@@ -81,7 +82,7 @@ def layout(grid_name: str, view: str) -> list[Any]:
         dcc.Store(id="live-trend-version"),
         dcc.Store(id="live-diagram-whole"),
         dcc.Store(id="forecast-reply"),
-        live_settings.drawer(),
+        live_settings.feed_drawer(),
         _report_drawer(),
     ]
 
@@ -90,7 +91,7 @@ def _report_drawer() -> dbc.Offcanvas:
     body = [
         html.P("One printable file: verdicts, worst contingencies, causes, alarms and advice."),
         *(
-            html.Label([title, dbc.Input(id=f"report-{end}", type="datetime-local")])
+            field(title, dbc.Input(id=f"report-{end}", type="datetime-local"))
             for title, end in (("From", "since"), ("To", "until"))
         ),
         html.P(
@@ -100,7 +101,7 @@ def _report_drawer() -> dbc.Offcanvas:
         html.Div(action_button("download", "Download the report", "period-report", "btn btn-primary")),
     ]
     form = html.Div(body, className="sw-feed-form")
-    return dbc.Offcanvas(form, id="report-drawer", title="Shift report", placement="end")
+    return drawer("report-drawer", "Shift report", form)
 
 
 clientside_callback(

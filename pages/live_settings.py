@@ -10,6 +10,7 @@ import dash_bootstrap_components as dbc
 import flask
 from dash import Input, Output, State, callback, ctx, dcc, html
 
+from components.controls import drawer, field
 from components.uploads import message
 from pages import api, engine
 from pages.selection import REPLAY, Selection
@@ -22,23 +23,23 @@ _FIELDS = ("folder", "whole_files", "zone", "stale_s", "clear_after", "deadband_
 _BUTTONS = {"save": "Save", "unpin": "Unpin the columns", "end": "End the feed"}
 
 
-def drawer() -> dbc.Offcanvas:
-    def field(title: str, name: str, placeholder: str = "") -> html.Label:
-        return html.Label([title, dbc.Input(id=f"feed-{name}", placeholder=placeholder)])
+def feed_drawer() -> dbc.Offcanvas:
+    def setting(title: str, name: str, placeholder: str = "") -> html.Label:
+        return field(title, dbc.Input(id=f"feed-{name}", placeholder=placeholder))
 
     buttons = [
         dbc.Button(title, id=f"feed-{name}", size="sm", color="primary" if name == "save" else "secondary")
         for name, title in _BUTTONS.items()
     ]
     body = [
-        field("Folder to watch, on the server", "folder", "None"),
+        setting("Folder to watch, on the server", "folder", "None"),
         dbc.Checkbox(id="feed-whole_files", label="Files appear there complete, so need no last line break"),
-        field("Time zone of stamps that name none", "zone", "The server's, or such as Europe/Berlin"),
+        setting("Time zone of stamps that name none", "zone", "The server's, or such as Europe/Berlin"),
         html.Div(
             [
-                field("Stale after, s", "stale_s", "Automatic"),
-                field("Sections to clear", "clear_after"),
-                field("Deadband, ms", "deadband_ms"),
+                setting("Stale after, s", "stale_s", "Automatic"),
+                setting("Sections to clear", "clear_after"),
+                setting("Deadband, ms", "deadband_ms"),
             ],
             className="d-flex gap-2",
         ),
@@ -47,7 +48,7 @@ def drawer() -> dbc.Offcanvas:
         html.Div(id="feed-facts"),
     ]
     form = html.Div(body, className="sw-feed-form")
-    return dbc.Offcanvas(form, id="feed-drawer", title="Feed", placement="end", className="sw-drawer")
+    return drawer("feed-drawer", "Feed", form)
 
 
 @callback(

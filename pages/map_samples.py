@@ -10,6 +10,7 @@ import dash_bootstrap_components as dbc
 from dash import Input, Output, State, callback, dcc, html, no_update
 from dash.exceptions import PreventUpdate
 
+from components.controls import drawer, field, named
 from components.jobs import job_progress
 from components.map_panels import change_report, map_facts
 from pages import engine
@@ -27,11 +28,8 @@ def panel() -> html.Div:
     def button(text: str, name: str, kind: str = "secondary", **options: Any) -> html.Button:
         return html.Button(text, id=f"map-{name}", className=f"btn btn-{kind}", **options)
 
-    def threshold(level: str) -> html.Div:
-        field = dbc.Input(id=f"map-{level}", type="number", size="sm")
-        return html.Div(
-            [html.Label(f"{level.capitalize()} from, ms", htmlFor=field.id, className="sw-label"), field]
-        )
+    def threshold(level: str) -> html.Label:
+        return field(f"{level.capitalize()} from, ms", dbc.Input(id=f"map-{level}", type="number", size="sm"))
 
     body = [
         html.Div(id="map-facts"),
@@ -39,7 +37,10 @@ def panel() -> html.Div:
         html.P("Each point is simulated and joins the map, with no refit.", className="sw-note"),
         html.Div(
             [
-                dbc.Select(id="map-batch", size="sm", placeholder="Nothing is stored yet"),
+                named(
+                    "Points to add",
+                    dbc.Select(id="map-batch", size="sm", placeholder="Nothing is stored yet"),
+                ),
                 button("Add", "add", "primary"),
                 button("Cancel", "stop", hidden=True),
             ],
@@ -62,7 +63,7 @@ def panel() -> html.Div:
     ]
     return html.Div(
         [
-            dbc.Offcanvas(body, id="map-panel", title="Samples and levels", placement="end", backdrop=False),
+            drawer("map-panel", "Samples and levels", body, backdrop=False),
             dcc.Store(id=CHANGED),
             dcc.Interval(id="map-add-poll", interval=500, disabled=True),
         ],

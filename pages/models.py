@@ -10,6 +10,7 @@ import dash
 from dash import Input, Output, callback, dcc, html
 
 from components.cards import page_header, slot
+from components.controls import tab_links
 from pages import model_tabs
 from pages.selection import QUERY, SELECTION, Selection
 
@@ -41,8 +42,7 @@ def layout(_selection: Selection) -> list[Any]:
 def show_tab(selected: dict[str, str], query: dict[str, str]) -> tuple[list[dcc.Link], html.Div]:
     selection = Selection(**selected)
     shown = query["tab"] if query.get("tab") in TABS else next(iter(TABS))
-    links = [
-        dcc.Link(tab.TITLE, href=selection.href(PATH, tab=name), className="active" if name == shown else "")
-        for name, tab in TABS.items()
-    ]
+    links = tab_links(
+        {name: (tab.TITLE, selection.href(PATH, tab=name)) for name, tab in TABS.items()}, shown
+    )
     return links, html.Div(TABS[shown].layout(selection.study), className="sw-tab", key=shown)

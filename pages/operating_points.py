@@ -21,8 +21,9 @@ from dash import (
 )
 from dash.exceptions import PreventUpdate
 
-from components.batches import add_card, batch_option, batch_panel, button, notice, point_links
+from components.batches import add_card, batch_option, batch_panel, notice, point_links
 from components.cards import card, empty_state, page_header
+from components.controls import button, view_switch
 from components.estimates import count_text, estimates_note
 from components.jobs import job_progress
 from components.results_table import TABLE
@@ -52,7 +53,7 @@ def layout(selection: Selection) -> list[Any]:
             "Operating points",
             "Upload, generate or edit operating points, and see which would survive the next fault.",
             button("Undo all edits", "arrow-counterclockwise", id="points-reset", hidden=True),
-            html.Div(id="points-views", className="btn-group"),
+            html.Div(id="points-views"),
         ),
         html.Div(id="points-notice"),
         html.Div(
@@ -80,11 +81,11 @@ def layout(selection: Selection) -> list[Any]:
 )
 def show_view(chosen: dict[str, str], query: dict[str, str]) -> tuple[Any, ...]:
     selection, editing = Selection(**chosen), query.get("view") == "edit"
-    links = [
-        dcc.Link(label, href=selection.href(PATH, view=view), className=f"btn btn-secondary{' active' * on}")
-        for label, view, on in (("Batches", None, not editing), ("Edit by hand", "edit", editing))
-    ]
-    return links, editing, not editing, editing
+    views = {
+        "batches": ("Batches", selection.href(PATH)),
+        "edit": ("Edit by hand", selection.href(PATH, view="edit")),
+    }
+    return view_switch(views, "edit" if editing else "batches"), editing, not editing, editing
 
 
 @callback(Output("points-notice", "children"), Input("points-event", "data"))

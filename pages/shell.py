@@ -16,7 +16,8 @@ from dash import ClientsideFunction, Input, Output, State, callback, clientside_
 
 from components.cards import error_state
 from components.frame import approximations_link, frame, grid_options, nav_links, point_chip
-from pages import engine, live_overview, preparation
+from components.terms import glossary
+from pages import engine, live_overview, preparation, settling, tour
 from pages.live_display import has_source, newest_section
 from pages.selection import LIVE, QUERY, REPLAY, SELECTION, URL, Selection, go_to
 from tsa_engine.errors import InputError
@@ -34,7 +35,8 @@ def layout() -> html.Div:
             dcc.Store(id="grids-changed"),
             dcc.Interval(id="warming-poll", interval=700, disabled=engine.warmed.is_set()),
             *preparation.shell_parts(),
-            frame(engine.grid_titles()),
+            *settling.shell_parts(),
+            frame(engine.grid_titles(), tour.bar()),
         ]
     )
 
@@ -146,6 +148,17 @@ def choose_grid(grid_name: str, href: str, shown: dict[str, Any] | None) -> None
 def show_warming(_ticks: int | None) -> tuple[bool, bool]:
     warmed = engine.warmed.is_set()
     return warmed, warmed
+
+
+@callback(
+    Output("terms", "children"),
+    Output("terms-drawer", "is_open"),
+    Input("terms-open", "n_clicks"),
+    State("shown", "data"),
+    prevent_initial_call=True,
+)
+def open_terms(_clicks: int, shown: dict[str, Any] | None) -> tuple[list[Any], bool]:
+    return glossary(shown["path"] if shown else ""), True
 
 
 clientside_callback(ClientsideFunction("shell", "show"), Input("shown", "data"))

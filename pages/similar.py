@@ -12,8 +12,9 @@ import numpy as np
 from dash import Input, Output, State, callback, dcc, html, no_update
 from dash.exceptions import PreventUpdate
 
-from components.batches import button, notice
+from components.batches import notice
 from components.cards import card, empty_state, error_state, for_point, page_header, slot, waiting_state
+from components.controls import button, view_switch
 from components.diagram import legend
 from components.history import ticket_form, ticket_item
 from components.similar import (
@@ -26,15 +27,18 @@ from components.similar import (
     section_title,
     simulated_tag,
 )
+from components.terms import explained
 from pages import engine
 from pages.fault_links import fault_href
 from pages.preparation import MODELS, ready_model, waiting_for
 from pages.results import verdict_of
-from pages.selection import QUERY, SELECTION, Selection
+from pages.selection import QUERY, SELECTION, Selection, go_to
+from pages.settling import SETTLED, followed_verdict
 from pages.similar_history import EVENT, PATH, STATE, history_of, history_view, tickets_view
 from tsa_engine.assessment.similar import differences
 from tsa_engine.errors import InputError
 from tsa_engine.workspace.demo import demo_is_complete
+from tsa_engine.workspace.examples import example_section
 from tsa_engine.workspace.history import TITLES, History
 from tsa_engine.workspace.similar import ENCODER, Filters, Search
 
@@ -49,7 +53,7 @@ def layout(_selection: Selection) -> list[Any]:
         page_header(
             "Similar sections",
             "When did the grid last look like this, how did it fare, and what was done?",
-            html.Div(id="similar-views", className="btn-group"),
+            html.Div(id="similar-views"),
         ),
         html.Div(id="similar-notice"),
         html.Div(id="similar-view", className="sw-slot"),
@@ -84,7 +88,7 @@ def _matches_view(history: History) -> list[Any]:
         card(
             "Nearest sections",
             html.Div(listing, id="similar-listing", className="sw-result"),
-            actions=html.Span("Similarity, of 100", className="sw-note"),
+            actions=html.Span(explained("Similarity, of 100"), className="sw-note"),
             flush=True,
         ),
         card(
@@ -113,14 +117,9 @@ def _matches_view(history: History) -> list[Any]:
 def show_view(selected: dict[str, str], query: dict[str, str], shown: str | None) -> tuple[Any, ...]:
     selection = Selection(**selected)
     view = query["view"] if query.get("view") in _VIEWS else "matches"
-    links = [
-        dcc.Link(
-            title,
-            href=selection.href(PATH, view=name),
-            className=f"btn btn-secondary{' active' * (name == view)}",
-        )
-        for name, title in _VIEWS.items()
-    ]
+    links = view_switch(
+        {name: (title, selection.href(PATH, view=name)) for name, title in _VIEWS.items()}, view
+    )
     if view == shown:
         return links, no_update, no_update
     if shown:
@@ -196,10 +195,17 @@ def show_matches(
         and set(dash.ctx.triggered_prop_ids.values()) <= {STATE, MODELS}
     )
     return result | {
-        "far": None if matches[0]["close"] else far_notice(matches[0]["distance"]),
+        "far": None if matches[0]["close"] else far_notice(matches[0]["distance"], kind == "demo"),
         "options": [match_option(match, len(history.tickets.near(kind, match["time"]))) for match in matches],
         "chosen": chosen if stays else ids[0],
     }
+
+
+@callback(Input("similar-example", "n_clicks"), State(SELECTION, "data"), prevent_initial_call=True)
+def open_example(clicks: int | None, selected: dict[str, str]) -> None:
+    selection = Selection(**selected)
+    if clicks and (section_id := example_section(history_of(selection))):
+        go_to(Selection(selection.grid_name, section_id).href(PATH))
 
 
 def _obstacle(selection: Selection, history: History, kind: str) -> html.Div | None:
@@ -239,9 +245,10 @@ def _time_of(selection: Selection) -> np.ndarray:
     Output("similar-bars", "children"),
     Output("similar-tickets", "children"),
     Input("similar-list", "value"),
+    Input(SETTLED, "data"),
     State(SELECTION, "data"),
 )
-def show_match(match_id: str | None, selected: dict[str, str]) -> tuple[Any, ...]:
+def show_match(match_id: str | None, _settled: str | None, selected: dict[str, str]) -> tuple[Any, ...]:
     selection = Selection(**selected)
     history, match = history_of(selection), Selection(selection.grid_name, match_id or "")
     try:
@@ -268,7 +275,7 @@ def show_match(match_id: str | None, selected: dict[str, str]) -> tuple[Any, ...
             dcc.Link("Search from it", href=match.href(PATH), className="btn btn-secondary"),
             dcc.Link("Open in Overview", href=match.href("/"), className="btn btn-secondary"),
         ],
-        for_point(selection.key, comparison(verdict_of(selection), outcome, changes), drawing, key),
+        for_point(selection.key, comparison(followed_verdict(selection), outcome, changes), drawing, key),
         for_point(selection.key, difference_bars(changes)),
         tickets or empty_state("No tickets", absence, icon_name="journal"),
     )

@@ -12,8 +12,8 @@ import flask
 import pandas as pd
 from dash import Input, Output, State, callback, clientside_callback, ctx, dcc, html, no_update, set_props
 
-from components.batches import button
 from components.cards import card, empty_state, error_state
+from components.controls import button
 from components.history import PART_TITLES, history_cards, history_counts, import_notice, ticket_item
 from components.similar import section_title
 from pages import engine

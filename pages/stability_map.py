@@ -21,8 +21,9 @@ from components.map_figure import LAYERS, Marks, map_caption, map_figure
 from pages import engine, map_samples
 from pages.fault_links import fault_query, read_fault
 from pages.map_links import PATH, map_href, read_choice, stored_map
-from pages.results import deciding_fault, finding_of, verdict_of
+from pages.results import deciding_fault, finding_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
+from pages.settling import SETTLED, followed_verdict
 from tsa_engine.assessment import levels
 from tsa_engine.datasets.clearing import cct_from_margin
 from tsa_engine.datasets.section import section_features
@@ -84,7 +85,7 @@ def layout(_selection: Selection) -> list[Any]:
     return [
         page_header(
             "Stability map",
-            "How long a fault can this point stand, and what would change that?",
+            "How long a fault can this point stand (its CCT), and what would change that?",
             html.Label("Fault", htmlFor="map-fault", className="sw-label"),
             dcc.Dropdown(id="map-fault", clearable=False, maxHeight=400),
             html.Button(
@@ -253,13 +254,18 @@ def _placed(version_id: str | None, selected: dict[str, str]) -> tuple[Selection
     return selection, _place(version_id, selection)
 
 
-@callback(Output("map-banner", "children"), Input("map-version", "data"), Input(SELECTION, "data"))
-def show_level(version_id: str | None, selected: dict[str, str]) -> html.Div:
+@callback(
+    Output("map-banner", "children"),
+    Input("map-version", "data"),
+    Input(SELECTION, "data"),
+    Input(SETTLED, "data"),
+)
+def show_level(version_id: str | None, selected: dict[str, str], _settled: str | None) -> html.Div:
     selection, placed = _placed(version_id, selected)
     study = placed.map.study_of(selection.study)
     try:
         simulated = (
-            finding_of(selection, study.contingencies[0]) if placed.map.fault else verdict_of(selection)
+            finding_of(selection, study.contingencies[0]) if placed.map.fault else followed_verdict(selection)
         )
     except InputError:
         simulated = None

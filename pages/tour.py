@@ -11,6 +11,7 @@ from dash import ClientsideFunction, Input, Output, State, callback, clientside_
 
 from components.tour import SCRIPT, tour_bar
 from pages import engine
+from pages.feature_space import COUNTS, FIRST_SOURCE
 from pages.preparation import MODELS
 from pages.selection import REPLAY, URL, Selection
 from tsa_engine.errors import InputError
@@ -89,7 +90,7 @@ def _fill_pages(example: Selection) -> None:
             workspace.assess(workspace.generate(study.grid, _SAMPLE_SIZE, seed=1))
         if study.grid.is_imported:
             return
-        features = FeatureMaps(workspace, current_spec(workspace, example.grid_name))
+        features = FeatureMaps(workspace, current_spec(workspace, example.grid_name, FIRST_SOURCE, COUNTS[0]))
         if features.job() is None:
             features.start()
         choice = maps.MapChoice()

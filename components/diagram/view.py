@@ -69,7 +69,7 @@ def diagram(
         add(svg, "g", "details")
         spots = _one_a_bus(spots)
     for spot in spots:
-        link = add(svg, "a", href=fault_href(spot.contingency))
+        link = add(svg, "a", href=fault_href(spot.contingency), tabindex=-1)
         tooltip(link, f"{spot.contingency.name}: {spot.note}")
         symbols.weak_spot(link, drawing.place_of(spot.contingency), spot.verdict)
     if fault:

@@ -7,7 +7,7 @@ from typing import Any
 from dash import Input, Output, State, callback
 
 from components.cards import card, error_state, slot
-from components.training import plain_table
+from components.tables import plain_table
 from pages import engine
 from pages.preparation import MODELS, waiting_for
 from pages.selection import SELECTION, Selection

@@ -14,6 +14,7 @@ from dash.exceptions import PreventUpdate
 
 from components import own_table as parts
 from components.cards import card, empty_state, icon
+from components.controls import named
 from components.training import training_progress
 from components.uploads import drop_zone, message
 from pages import engine
@@ -54,10 +55,13 @@ def layout(_study: Study) -> list[Any]:
         drop_zone("Upload a labelled table", _UPLOAD, "own-uploaded"),
         html.Div(id="own-notice"),
         html.Div(id="own-form"),
-        actions=[dbc.Select(id="own-table", size="sm"), remove],
+        actions=[named("Table", dbc.Select(id="own-table", size="sm")), remove],
     )
     scores = card(
-        "2. Scores", html.Div(id="own-scores"), actions=dbc.Select(id="own-model", size="sm"), flush=True
+        "2. Scores",
+        html.Div(id="own-scores"),
+        actions=named("Model", dbc.Select(id="own-model", size="sm")),
+        flush=True,
     )
     predictions = card(
         "3. Predict",
