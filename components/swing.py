@@ -16,6 +16,7 @@ from components.verdicts import REASON_WORDS, milliseconds, verdict_badge
 from tsa_engine.simulation.aftermath import LOW_VOLTAGE_PU
 from tsa_engine.simulation.trajectory import Trajectory
 
+_IN_STEP_BUT = {"undamped": ", but the swing does not die out", "voltage": ", but a voltage stays low"}
 _MOST_SAMPLES = 520
 _AFTER_LOSS_S = 0.3  # beyond this a lost machine's angle dwarfs every other curve
 _MOST_BUSES = 12
@@ -31,6 +32,8 @@ def outcome_banner(run: Trajectory, finding: Mapping[str, Any], horizon_s: float
         note += f"out of step after {run.lost_at_s - run.fault_at_s:.1f} s"
     elif run.outcome == "stable":
         note += f"in step for the {run.time_s[-1] - run.fault_at_s:.0f} s simulated"
+        if math.isclose(run.cleared_at_s - run.fault_at_s, finding["clearing_s"], abs_tol=1e-4):
+            note += _IN_STEP_BUT.get(finding["reason"], "")
     else:
         note += "the outcome is not known"
     tsi = f"{run.tsi:+.2f}".replace("-", "−") if math.isfinite(run.tsi) else "–"

@@ -13,7 +13,7 @@ SCRIPT = {
     "alarm rises as soon as the grid would not survive one.",
     "/points": "Plans and what-ifs come as a table, one operating point a row. A model estimates them at "
     "once, and the simulator then confirms every row.",
-    "/fault": "This is the fault that decides the alarmed section. Drag the clearing time across the "
+    "/fault": "This fault raised the alarm. Drag the clearing time across the "
     "critical clearing time (CCT), and see whether the machines stay in step.",
     "/explain": "What sets this margin? Each bar is the milliseconds that one quantity adds or takes "
     "away, and the diagram shows where it is.",

@@ -96,9 +96,8 @@ def follow_training(_ticks: int | None, places: list[dict[str, str]], known: int
     status = None
     if jobs and not warming:
         grid_name = json.loads(jobs[0].arguments)["grid"]
-        link = dcc.Link(
-            f"Training models for {grid_name}", title=jobs[0].message, href=f"/models?grid={grid_name}"
-        )
+        words: list[Any] = ["Training", html.Span(f" models for {grid_name}")]
+        link = dcc.Link(words, href=f"/models?grid={grid_name}", title=f"{grid_name}: {jobs[0].message}")
         status = [link, training_progress(jobs[0])]
     waits = [_wait(place) for place in places]
     return no_update if revision == known else revision, not (jobs or warming), status, waits

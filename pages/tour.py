@@ -43,9 +43,10 @@ def bar() -> html.Section:
 )
 def open_step(move: dict[str, int], kept: dict[str, str] | None, shown: dict[str, Any] | None) -> Any:
     path, example = _PATHS[move["step"]], _still_there(kept)
-    if example is None or path in ("/", "/similar"):
-        example = _choose(example or Selection(_grid_for(shown)), replay=example is None or path == "/")
-    if path == "/points":
+    begins = example is None or path == "/"
+    if example is None or path in ("/", "/similar"):  # the tickets may have come since the start
+        example = _choose(example or Selection(_grid_for(shown)), replay=begins)
+    if begins:
         _fill_pages(example)
     replays = path == "/" and example.point_id != BASE_POINT
     return (Selection(example.grid_name, REPLAY) if replays else example).href(path), asdict(example)
