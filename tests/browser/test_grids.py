@@ -42,6 +42,9 @@ def test_an_import_stops_at_what_is_unsupported_until_the_user_accepts(page, wor
         page.get_by_role("button", name="Hill top.raw").click()
     assert download.value.path().read_bytes() == RAW.read_bytes()
 
+    batch = workspace.generate(workspace.study("hill-top").grid, 1, 0)
+    assert "MYGOV" in page.request.get(f"/_points/hill-top/batches/{batch.id}/results.csv").text()
+
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Delete").click()
     expect(page.locator("#grid-links a")).to_have_count(3)
@@ -94,3 +97,11 @@ def test_an_imported_grids_models_wait_to_be_asked_for(page, workspace):
     page.fill("#prepare-budget", "0.1")
     expect(page.locator("#prepare-plan")).to_contain_text("does not fit the budget")
     assert not [job for job in workspace.jobs.unfinished() if "valley" in job.arguments]
+
+    page.fill("#prepare-budget", "30")
+    expect(page.locator("#prepare-plan")).not_to_contain_text("does not fit the budget")
+    page.click("#prepare-start")
+    expect(page.locator("#prepare-start")).to_be_disabled()
+    assert [job for job in workspace.jobs.unfinished() if '"budget_s": 1800.0' in job.arguments]
+    page.click("#prepare-cancel")
+    expect(page.locator("#prepare-progress")).to_have_text("Cancelled")
