@@ -1,6 +1,8 @@
 """The `tsa` command. Each group of commands is a module with `add_commands`; each command returns a table."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,6 +17,7 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    atexit.register(gc.freeze)  # or a third of a short command goes on collecting the libraries' objects
     try:
         _run(arguments)
     except InputError as error:

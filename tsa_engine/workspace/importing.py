@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
-from tsa_engine.assessment.grid_import import ImportedGrid, import_grid
 from tsa_engine.errors import InputError
 from tsa_engine.formats.dyr import read_dyr
 from tsa_engine.formats.tables.reader import read_file
@@ -14,6 +14,9 @@ from tsa_engine.simulation.approximations import fit_dynamics
 from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.grids import GridFile, safe_name
 from tsa_engine.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from tsa_engine.assessment.grid_import import ImportedGrid
 
 Source = GridFile | Path | str
 
@@ -78,6 +81,8 @@ def _read(source: Source) -> GridFile:
 
 
 def _imported(network: GridFile, dynamics: GridFile | None, name: str, approximate: bool) -> ImportedGrid:
+    from tsa_engine.assessment.grid_import import import_grid
+
     content, dynamics_name = (dynamics.content, dynamics.name) if dynamics else (None, None)
     imported = import_grid(
         network.content, network.name, content, dynamics_name, name=name, approximate=approximate
