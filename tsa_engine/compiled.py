@@ -15,6 +15,8 @@ import numba
 import platformdirs
 from numba.extending import register_jitable
 
+from tsa_engine.kernel_cache import check_cache_of
+
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,14 +29,6 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
 def cache_folder() -> Path:
     """Where generated code and converted grids are kept. It is safe to delete."""
     return Path(os.environ.get("TSA_CACHE") or platformdirs.user_cache_dir("swingwatch"))
-
-
-def write_cached(path: Path, text: str) -> None:
-    """Write so that another process sees the whole file or none."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)
 
 
 @cache
@@ -57,7 +51,9 @@ def kernel(function: F) -> F:
     a digest in that name makes it notice edits to callees as well.
     """
     function.__qualname__ += f"_{source_digest(PACKAGE)}"
-    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    check_cache_of(dispatcher)
+    return dispatcher
 
 
 def thread_count() -> int:

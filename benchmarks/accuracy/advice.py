@@ -17,7 +17,7 @@ import pandas as pd
 from tsa_engine import OperatingPoints, Study, assess, load_grid, sample_points
 from tsa_engine.assessment.advice import advise
 from tsa_engine.assessment.redispatch import Redispatch
-from tsa_engine.compiled import write_cached
+from tsa_engine.files import write_sealed
 from tsa_engine.workspace import Workspace
 
 SEED = 2027
@@ -79,7 +79,7 @@ def thorough(study: Study, point: OperatingPoints, seed: tuple[int, int]) -> lis
     if not path.exists():
         began, problem, rng = time.process_time(), Redispatch(study, point), np.random.default_rng(seed)
         least_mw = min(search_mw(problem, rng, spread_mw) for spread_mw in FIRST_SPREADS_MW)
-        write_cached(path, json.dumps([least_mw, time.process_time() - began]))
+        write_sealed(path, json.dumps([least_mw, time.process_time() - began]).encode())
     return json.loads(path.read_text())
 
 

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from tsa_engine.errors import InputError
-from tsa_engine.formats.tables import write_table
+from tsa_engine.files import is_sound, write_sealed
+from tsa_engine.formats.tables import table_bytes
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.sampling import sample_points
@@ -101,7 +102,7 @@ class Datasets:
 
     def is_stored(self, features: FeatureSet, seed: int, block: int) -> bool:
         path = self._path(features, seed, block)
-        return path is not None and path.exists()
+        return path is not None and is_sound(path)
 
     def block(self, features: FeatureSet, seed: int, block: int) -> pd.DataFrame:
         return next(self.blocks(features, seed, [block]))
@@ -118,8 +119,7 @@ class Datasets:
                 continue
             frame = next(simulated)
             if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write_table(frame, path)
+                write_sealed(path, table_bytes(frame, path.suffix))
             yield frame
 
     def stream(

@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from tsa_engine.compiled import cache_folder, write_cached
+from tsa_engine.compiled import cache_folder
 from tsa_engine.errors import InputError
+from tsa_engine.files import is_sound, write_sealed
 from tsa_engine.formats.dyr import read_dyr
 from tsa_engine.formats.grid_json import grid_from_json, grid_to_json
 from tsa_engine.grid.network import Grid
@@ -33,9 +34,9 @@ def _built_in(name: str) -> Grid:
     # pandapower takes seconds to import and to build a network, so the converted one is kept.
     recipe = (_HERE / "networks.py").read_bytes() + (_HERE / "network.py").read_bytes()
     path = cache_folder() / f"{name}-{hashlib.sha256(recipe).hexdigest()[:16]}.json"
-    if not path.exists():
+    if not is_sound(path):
         from tsa_engine.grid import networks
 
         net = getattr(networks, name.replace("-", "_"))()
-        write_cached(path, grid_to_json(networks.to_grid(net, name, BUILT_IN[name])))
+        write_sealed(path, grid_to_json(networks.to_grid(net, name, BUILT_IN[name])).encode())
     return replace(grid_from_json(path.read_text("utf-8")), dynamics=read_dyr(_HERE / "data" / f"{name}.dyr"))
