@@ -11,6 +11,7 @@ from typing import Any
 
 from tsa_engine.cli import faults, grids, history, levels, models, points, recordings, report
 from tsa_engine.errors import InputError, NeedsApproximation
+from tsa_engine.failures import known_cause
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -20,16 +21,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # or a third of a short command goes on collecting the libraries' objects
     try:
         _run(arguments)
-    except InputError as error:
-        print(f"tsa {arguments.command}: {error}", file=sys.stderr)
-        if isinstance(error, NeedsApproximation):
-            print("To accept them all, add --approximate. Every result will then say so.", file=sys.stderr)
-        return BAD_INPUT
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:
         return PIPE_CLOSED
+    except Exception as error:
+        if (cause := known_cause(error)) is None:
+            raise
+        print(f"tsa {arguments.command}: {cause}", file=sys.stderr)
+        if isinstance(error, NeedsApproximation):
+            print("To accept them all, add --approximate. Every result will then say so.", file=sys.stderr)
+        return BAD_INPUT
     return 0
 
 
