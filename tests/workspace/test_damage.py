@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tsa_engine.errors import InputError
 from tsa_engine.files import DamagedError, write_sealed
 from tsa_engine.formats.tables import read_table
 from tsa_engine.training import Trained
@@ -97,3 +98,13 @@ def test_a_changed_byte_in_a_section_is_noticed(workspace, ieee9):
     assert len(history.batch("own").points(0, 1)) == 1
     with pytest.raises(DamagedError, match="section"):
         history.batch("own").points(0, 2)
+
+
+def test_only_the_newest_drafts_are_kept(workspace, ieee9, monkeypatch):
+    monkeypatch.setattr("tsa_engine.workspace.workspace.KEPT_DRAFTS", 2)
+    base = workspace.point(ieee9, "base").points
+    ids = {name: workspace.draft(ieee9, base, name).id for name in "abac"}
+
+    assert [workspace.point(ieee9, ids[name]).name for name in "ac"] == ["a", "c"]
+    with pytest.raises(InputError, match="no operating point"):
+        workspace.point(ieee9, ids["b"])

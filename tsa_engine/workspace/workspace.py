@@ -33,6 +33,7 @@ from tsa_engine.workspace.verdicts import Verdicts, unconfirmed
 BASE_POINT = "base"
 DRAFT_PREFIX = "edit-"
 MAX_GENERATED = 100_000
+KEPT_DRAFTS = 10_000
 _CHUNK_ROWS = 64
 _GATHERED_ROWS = 4096  # read in one pass, once the estimates have scattered the order
 
@@ -130,9 +131,15 @@ class Workspace:
         """Give a hand-edited point an id without listing it among the batches."""
         text = _point_json(point)
         draft_id = DRAFT_PREFIX + digest_of(f"{layout_of(grid)}{name}{text}".encode())[:12]
-        self._database.query(
-            "INSERT OR IGNORE INTO drafts VALUES (?, ?, ?, ?)", draft_id, layout_of(grid), name, text
-        )
+        with self._database.transaction() as connection:
+            connection.execute(
+                "REPLACE INTO drafts VALUES (?, ?, ?, ?)", (draft_id, layout_of(grid), name, text)
+            )
+            connection.execute(
+                "DELETE FROM drafts "
+                "WHERE rowid IN (SELECT rowid FROM drafts ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+                [KEPT_DRAFTS],
+            )
         return StoredPoint(draft_id, name, point)
 
     def keep(self, grid: Grid, point: OperatingPoints, name: str) -> StoredBatch:
