@@ -13,7 +13,8 @@ from pathlib import Path
 from components.diagram.automatic import lay_out
 from components.diagram.built_in import NEW_ENGLAND, WSCC
 from components.diagram.geometry import Bar, Layout, Wire
-from tsa_engine.compiled import cache_folder, write_cached
+from tsa_engine.compiled import cache_folder
+from tsa_engine.files import is_sound, write_sealed
 from tsa_engine.grid.network import Grid
 
 _RECIPE = ("automatic.py", "placement.py", "springs.py", "routing.py", "geometry.py")
@@ -32,8 +33,8 @@ def layout_for(grid: Grid) -> Layout:
         digest.update(Path(__file__).with_name(name).read_bytes())
     path = cache_folder() / f"diagram-{digest.hexdigest()[:16]}.json"
     with _laying_out:
-        if not path.exists():
-            write_cached(path, json.dumps(asdict(lay_out(grid))))
+        if not is_sound(path):
+            write_sealed(path, json.dumps(asdict(lay_out(grid))).encode())
     stored = json.loads(path.read_text("utf-8"))
     bars = {int(number): Bar(**bar) for number, bar in stored["bars"].items()}
     wires = {label: Wire(**wire) for label, wire in stored["wires"].items()}

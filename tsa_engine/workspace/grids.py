@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import re
 import shutil
 import time
@@ -24,6 +23,15 @@ from typing import Any
 from filelock import FileLock
 
 from tsa_engine.errors import InputError
+from tsa_engine.files import (
+    DamagedError,
+    discard,
+    is_sound,
+    is_sound_folder,
+    partial_folder,
+    seal_folder,
+    whole_file,
+)
 from tsa_engine.formats.grid_json import grid_from_json, grid_to_json
 from tsa_engine.grid.builtin import BUILT_IN, load_grid
 from tsa_engine.grid.contingencies import Contingency, default_contingencies
@@ -134,9 +142,14 @@ class Grids:
                     f"The contingency list of {name} does not fit the new files: {error} "
                     "Nothing was replaced. Mend the list, or import under another name."
                 ) from error
-            (folder / version).mkdir(parents=True, exist_ok=True)
-            for file_name, content in contents.items():
-                _write(folder / version / file_name, content)
+            folder.mkdir(exist_ok=True)
+            if not is_sound_folder(folder / version):
+                with partial_folder(folder) as draft:
+                    for file_name, content in contents.items():
+                        (draft / file_name).write_bytes(content)
+                    seal_folder(draft)
+                    discard(folder / version)
+                    draft.rename(folder / version)
             (folder / _BEFORE).unlink(missing_ok=True)
             self._put(name, state | {"version": version})
         return self.study(name)
@@ -180,7 +193,8 @@ class Grids:
             return self.study(name)
 
     def _put(self, name: str, state: dict[str, Any], file_name: str = _STUDY) -> None:
-        _write(self._folder(name) / file_name, json.dumps(state).encode())
+        with whole_file(self._folder(name) / file_name) as file:
+            file.write(json.dumps(state).encode())
 
     def _state(self, name: str) -> dict[str, Any]:
         return _parse(self._folder(name), self._text(name))
@@ -205,16 +219,6 @@ class Grids:
         return FileLock(self._root / "change.lock")
 
 
-def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all. The caller holds the lock."""
-    draft = path.with_name("partial")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
 def _parse(folder: Path, text: bytes) -> dict[str, Any]:
     try:
         return json.loads(text)
@@ -236,12 +240,11 @@ def _study(folder: Path, name: str, text: bytes) -> Study:
 
 @lru_cache(maxsize=16)
 def _grid(folder: Path) -> Grid:
-    try:
-        return grid_from_json((folder / "grid.json").read_text("utf-8"))
-    except (OSError, ValueError, TypeError, KeyError) as error:
-        raise InputError(
+    if not is_sound(folder / "grid.json"):
+        raise DamagedError(
             f"The stored grid in {folder} cannot be read. Import its files again, replacing it."
-        ) from error
+        )
+    return grid_from_json((folder / "grid.json").read_text("utf-8"))
 
 
 def _record(folder: Path) -> ImportRecord:

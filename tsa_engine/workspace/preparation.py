@@ -9,9 +9,9 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from tsa_engine.compiled import write_cached
 from tsa_engine.datasets.base import Datasets, Progress, quiet
 from tsa_engine.errors import InputError
+from tsa_engine.files import is_sound, write_sealed
 from tsa_engine.simulation.study import Study
 from tsa_engine.training import NEEDS, PREPARED, Effort, Request, Size, method
 from tsa_engine.workspace.demo import DAYS, build_demo, confirm_demo, demo_is_complete, demo_reaches
@@ -156,7 +156,7 @@ def prepare(
                 confirm_demo(history, stage(name))
         except InputError as error:
             reasons[name] = str(error)
-        write_cached(_reasons_path(workspace, study), json.dumps(reasons))
+        write_sealed(_reasons_path(workspace, study), json.dumps(reasons).encode())
     encode_histories(history, lambda _done, _total, message: progress(1, 1, f"History: {message}"))
     return reasons
 
@@ -164,7 +164,7 @@ def prepare(
 def skipped(workspace: Workspace, study: Study) -> dict[str, str]:
     """Why the study's last preparation left out each part that it did."""
     path = _reasons_path(workspace, study)
-    return json.loads(path.read_text("utf-8")) if path.exists() else {}
+    return json.loads(path.read_text("utf-8")) if is_sound(path) else {}
 
 
 def is_prepared(workspace: Workspace, study: Study) -> bool:
