@@ -86,6 +86,7 @@ def main() -> None:
 
     from pages import engine
     from tsa_engine.errors import InputError
+    from tsa_engine.formats.tables import MAX_FILE_BYTES
 
     try:
         engine.start()
@@ -93,8 +94,14 @@ def main() -> None:
         raise SystemExit(str(error)) from None
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page's first load always queues
     print(f"Swingwatch is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
-    # Each browser keeps up to six connections open, and waitress stops accepting at 100 by default.
-    waitress.serve(app.server, sockets=[listener], threads=12, connection_limit=500, _quiet=True)
+    waitress.serve(
+        app.server,
+        sockets=[listener],
+        threads=12,
+        connection_limit=500,  # each browser keeps up to six open, and the default is 100
+        max_request_body_size=MAX_FILE_BYTES + 1,  # or a body is taken in whole before a page can refuse it
+        _quiet=True,
+    )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,14 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.parent.name not in ("browser", "workspace", "simulation"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_workspace(tmp_path_factory):
+    """Every command opens a workspace, which must never be the developer's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TSA_WORKSPACE", str(tmp_path_factory.mktemp("default")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Public files that are tested against in place and are no part of the project."""

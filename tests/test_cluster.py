@@ -13,8 +13,10 @@ import pandas as pd
 import pytest
 
 import tsa_engine as tsa
+from tsa_engine.cli import main
 from tsa_engine.datasets.base import Datasets, feature_set
 from tsa_engine.simulation import cluster, slices
+from tsa_engine.simulation.runs import Simulation
 
 distributed = pytest.importorskip("distributed")
 
@@ -63,6 +65,16 @@ def test_a_data_set_is_the_same(machines, ieee9, name, tmp_path):
     with tsa.use_scheduler(machines[0]):
         there = Datasets(study, tmp_path).frame(features, rows, 4, balanced=False)
     pd.testing.assert_frame_equal(there, Datasets(study).frame(features, rows, 4, balanced=False))
+
+
+def test_a_command_simulates_nothing_itself(machines, tmp_path, monkeypatch):
+    def table(*options):
+        assert main(["cct", "--grid", "ieee9", "--out", str(tmp_path / "cct.csv"), *options]) == 0
+        return (tmp_path / "cct.csv").read_text()
+
+    here = table()
+    monkeypatch.delattr(Simulation, "advance")
+    assert table("--scheduler", machines[0]) == here
 
 
 def test_verdicts_are_the_same_when_a_worker_is_killed(machines, ieee9, monkeypatch):

@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     from tsa_engine.training.stability_map import build_map as build_map
     from tsa_engine.training.stability_map import extend_map as extend_map
     from tsa_engine.workspace.history import History as History
+    from tsa_engine.workspace.importing import import_files as import_files
+    from tsa_engine.workspace.importing import open_study as open_study
     from tsa_engine.workspace.live.feed import Feed as Feed
     from tsa_engine.workspace.live.report import point_report as point_report
     from tsa_engine.workspace.live.report import shift_report as shift_report
@@ -73,6 +75,8 @@ else:
         "explain_row": "assessment.explanation",
         "extend_map": "training.stability_map",
         "find_similar": "workspace.similar_table",
+        "import_files": "workspace.importing",
+        "open_study": "workspace.importing",
         "level_scenarios": "assessment.levels",
         "load_grid": "grid.builtin",
         "point_report": "workspace.live.report",

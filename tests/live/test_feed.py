@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tsa_engine.assessment import verdicts
 from tsa_engine.errors import InputError
 from tsa_engine.simulation.study import Settings, Study
-from tsa_engine.workspace import history
 from tsa_engine.workspace.live import periods
 from tsa_engine.workspace.live.monitor import Monitor
 from tsa_engine.workspace.live.settings import moment
@@ -18,13 +18,13 @@ EVER = -(2**63), 2**63 - 1, 1000
 @pytest.fixture
 def simulated(monkeypatch):
     """Unit 2's output in each section that reaches the simulator."""
-    outputs_mw, assess = [], history.assess
+    outputs_mw, assess = [], verdicts.assess
 
     def counting(study, points):
         outputs_mw.extend(points.unit_p_mw[:, 1].tolist())
         return assess(study, points)
 
-    monkeypatch.setattr(history, "assess", counting)
+    monkeypatch.setattr(verdicts, "assess", counting)
     return outputs_mw
 
 
@@ -169,7 +169,7 @@ def test_an_old_studys_verdict_is_never_current(room):
 
 def test_a_section_that_breaks_the_simulator_is_uncertain_and_the_feed_goes_on(room, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(history, "assess", lambda *_: 1 / 0)
+        patch.setattr(verdicts, "assess", lambda *_: 1 / 0)
         room.play("secure")
     assert (room.verdict, room.standing) == ("uncertain", ["uncertain"])
     room.play("secure")

@@ -6,9 +6,11 @@ import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+import tsa_engine as tsa
 from tsa_engine.cli import faults, grids, history, levels, models, points, recordings, report
 from tsa_engine.errors import InputError, NeedsApproximation
 from tsa_engine.failures import known_cause
@@ -20,7 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     atexit.register(gc.freeze)  # or a third of a short command goes on collecting the libraries' objects
     try:
-        _run(arguments)
+        with tsa.use_scheduler(arguments.scheduler) if arguments.scheduler else nullcontext():
+            _run(arguments)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED

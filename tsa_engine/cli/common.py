@@ -46,6 +46,9 @@ def add_command(
     shared.add_argument(
         "--out", type=Path, metavar="FILE", help=".csv, .xlsx or .parquet (default: print CSV)"
     )
+    shared.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a dask scheduler whose workers share the simulation"
+    )
     return parser
 
 

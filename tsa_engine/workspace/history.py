@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tsa_engine.assessment.verdicts import assess
+from tsa_engine.assessment.verdicts import assess_in_parts
 from tsa_engine.datasets.base import Progress, quiet
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenarios import RESULT_COLUMNS, ColumnReport, read_scenarios
@@ -28,7 +28,6 @@ from tsa_engine.workspace.tickets import NEARBY, Tickets
 from tsa_engine.workspace.workspace import Workspace, point_id
 
 TITLES = {"own": "Own history", "demo": "Demo history (simulated)"}
-_CHUNK_ROWS = 64
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
@@ -240,11 +239,13 @@ class History:
 
     def _simulate_missing(self, batch: HistoryBatch, rows: np.ndarray, progress: Progress) -> None:
         missing = np.setdiff1d(rows, [row for (row,) in self._simulated(batch, rows, "row")])
-        for start in range(0, len(missing), _CHUNK_ROWS):
-            progress(len(rows) - len(missing) + start, len(rows), "Simulating sections")
-            chunk = missing[start : start + _CHUNK_ROWS]
-            verdicts = assess(self.study, batch.take(chunk))
-            self.workspace._verdicts.add(batch.id, self.study.fingerprint, chunk, verdicts)
+        done = len(rows) - len(missing)
+        for verdicts in assess_in_parts(self.study, missing, batch.take):
+            self.workspace._verdicts.add(
+                batch.id, self.study.fingerprint, verdicts.index.to_numpy(), verdicts
+            )
+            done += len(verdicts)
+            progress(done, len(rows), "Simulating sections")
 
     def _simulated(self, batch: HistoryBatch, rows: np.ndarray, *columns: str) -> list[sqlite3.Row]:
         return self._database.query(

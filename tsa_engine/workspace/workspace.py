@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import platformdirs
 
-from tsa_engine.assessment.verdicts import PENDING, assess, unassessed
+from tsa_engine.assessment.verdicts import PENDING, assess_in_parts, unassessed
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenarios import read_scenarios, scenario_frame
 from tsa_engine.grid.network import Grid
@@ -239,10 +239,9 @@ def assess_batch(folder: Path, progress: Progress, grid_name: str, batch_id: int
             missing, estimated = missing[np.argsort(-urgency[missing], kind="stable")], True
         gathered, missing = np.split(missing, [_GATHERED_ROWS if estimated else _CHUNK_ROWS])
         points = batch.take(gathered)
-        for start in range(0, len(gathered), _CHUNK_ROWS):
-            chunk = slice(start, start + _CHUNK_ROWS)
-            store.add(batch.id, study.fingerprint, gathered[chunk], assess(study, points[chunk]))
-            done += len(gathered[chunk])
+        for verdicts in assess_in_parts(study, np.arange(len(gathered)), points.__getitem__):
+            store.add(batch.id, study.fingerprint, gathered[verdicts.index], verdicts)
+            done += len(verdicts)
             progress(done, batch.size, "Simulating, most doubtful first" if estimated else "Simulating")
 
 
