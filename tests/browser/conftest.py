@@ -48,7 +48,7 @@ def _serve(workspace_folder, **variables):
 
 @pytest.fixture(scope="session")
 def browser():
-    chromium = shutil.which("chromium")
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # the first is lighter
     if chromium is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
