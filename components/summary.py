@@ -22,7 +22,7 @@ _NAMED_VIOLATIONS = 2
 
 
 def verdict_banner(
-    result: Mapping[str, Any], contingencies: int, fault_href: str, explain_href: str, to_come: int = 0
+    result: Mapping[str, Any], contingencies: int, fault_href: str, explain_href: str, *, to_come: int = 0
 ) -> html.Section:
     """`result` is a row of `assess`, less `to_come` contingencies; `fault_href` opens its deciding one."""
     verdict, reason = result["verdict"], result["reason"]

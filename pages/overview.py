@@ -83,7 +83,7 @@ def show_verdict(selected: dict[str, str], _ticks: int | None, judged: Any, draw
         count,
         selection.href(fault_links.PATH),
         selection.href(explain_links.PATH),
-        progress.listed - progress.simulated if progress else 0,
+        to_come=progress.listed - progress.simulated if progress else 0,
     )
     is_done = progress is None or progress.done
     note = f"{progress.ranked:,} of {count:,} ranked so far" if progress and not is_done else _HINT

@@ -68,7 +68,7 @@ class Redispatch:
         throw = np.where(self.free, self.throw(which), np.nan)
         kept = np.argsort(-np.where(self.low_mw < 0, throw, np.nan))[: MOST_LEVERS // 2]
         room = np.where(np.isin(np.arange(len(throw)), kept), np.nan, self.high_mw / (throw + 0.1))
-        kept = [*kept, *np.argsort(-room)[: MOST_LEVERS // 2 - 1], self.slack]
+        kept = np.hstack([kept, np.argsort(-room)[: MOST_LEVERS // 2 - 1], self.slack])
         self.free &= np.isin(np.arange(len(throw)), kept)
         self.low_mw, self.high_mw = self.low_mw * self.free, self.high_mw * self.free
 
