@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import errno
+import gc
 import logging
 import os
 import pkgutil
 import socket
+import threading
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -71,6 +73,16 @@ def listen(host: str, port: int) -> socket.socket:
         raise SystemExit(f"Cannot listen on {host}, port {port}: {error}") from None
 
 
+def warm_up() -> None:
+    """Once the simulator is ready, have the models ready too."""
+    from pages import engine
+    from tsa_engine.workspace.warming import keep_models_warm
+
+    engine.warmed.wait()
+    gc.freeze()  # each full collection would otherwise stop every request to walk the libraries' objects
+    keep_models_warm(engine.workspace(), engine.DEFAULT_GRID)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="swingwatch", description="Serve the Swingwatch dashboard.")
     parser.add_argument("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
@@ -92,6 +104,7 @@ def main() -> None:
         engine.start()
     except InputError as error:
         raise SystemExit(str(error)) from None
+    threading.Thread(target=warm_up, name="warm-models", daemon=True).start()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page's first load always queues
     print(f"Swingwatch is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
     waitress.serve(

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from benchmarks.clocks import wait_until
+from tsa_engine.workspace.warming import PAUSE_S
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Page
@@ -67,9 +68,9 @@ class Server:
         wait_until(lambda: not self.call("GET", f"{API}/verdict")["waiting"], 0.05)
 
     def settle(self) -> None:
-        """Wait until the server's own process has been idle for a second."""
+        """Wait until the server's own process has been idle for longer than it pauses before warming up."""
         process = psutil.Process(self.process.pid)
-        wait_until(lambda: process.cpu_percent(1) < _IDLE_PERCENT)
+        wait_until(lambda: process.cpu_percent(PAUSE_S + 1) < _IDLE_PERCENT)
 
 
 @contextmanager
