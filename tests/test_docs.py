@@ -47,6 +47,20 @@ def test_every_option_is_documented():
     assert options - {"-h"} <= set(re.findall(r"--[a-z-]+", (DOCS / "cli.md").read_text("utf-8")))
 
 
+def test_every_link_leads_to_a_page_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in (DOCS.parent / "README.md", *DOCS.rglob("*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
+
+
 def test_python_examples(example_files):
     examples = doctest.DocTestParser().get_doctest(
         "\n".join(blocks("python.md", "pycon")), {}, "python.md", None, 0
