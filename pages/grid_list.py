@@ -70,6 +70,8 @@ def edit_list(
             grids.undo(name)
         elif action:
             grids.edit(name, change)
+            if action == "settings":
+                notice = message("The settings are in force. Models made under others are not used.", "info")
     except InputError as error:
         notice, refused = message(str(error)), True
     study = engine.study(name)

@@ -79,7 +79,7 @@ def _matches_view(history: History) -> list[Any]:
         ),
         card(
             "Tickets within 3 hours",
-            html.Div(id="similar-tickets", className="sw-tickets"),
+            html.Div(id="similar-tickets", className="sw-tickets", tabIndex=0),
             actions=button("Write", "pencil", id="ticket-open", title="Write a work ticket"),
             flush=True,
         ),

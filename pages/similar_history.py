@@ -83,7 +83,7 @@ def tickets_view(_history: History) -> list[Any]:
         box,
         button("Write", "pencil", id="ticket-open", title="Write a ticket on the selected section"),
     ]
-    found = html.Div(id="tickets-found", className="sw-tickets")
+    found = html.Div(id="tickets-found", className="sw-tickets", tabIndex=0)
     return [card("Work tickets", found, actions=actions, flush=True, class_name="flex-fill")]
 
 

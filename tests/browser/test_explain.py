@@ -5,22 +5,16 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.actions import choose, upload
+
 
 @pytest.fixture(scope="module")
 def server(serve, explained_workspace):
     yield from serve(explained_workspace.folder)
 
 
-def upload(page, title, frame):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_text(title).click()
-    content = frame.to_csv(index=False).encode()
-    chooser.value.set_files({"name": "cases.csv", "mimeType": "text/csv", "buffer": content})
-
-
-def choose(page, dropdown, text):
-    page.click(dropdown)
-    page.get_by_role("option", name=text, exact=True).click()
+def upload_frame(page, title, frame):
+    upload(page, title, "cases.csv", frame.to_csv(index=False).encode())
 
 
 def test_from_the_overview_to_a_margin_and_a_fault(page):
@@ -54,7 +48,7 @@ def test_an_own_table_is_trained_predicted_exported_and_explained(page):
     frame["index_value"] = frame.angle + frame.speed
     frame["lost"] = (frame.index_value > 0).astype(int)
     page.goto("/models?grid=ieee9&tab=own-table")
-    upload(page, "Upload a labelled table", frame)
+    upload_frame(page, "Upload a labelled table", frame)
     choose(page, "#own-label", "lost")
     expect(page.locator("#own-check")).to_contain_text("never guessed")
     expect(page.locator("#own-train")).to_be_disabled()
@@ -63,9 +57,11 @@ def test_an_own_table_is_trained_predicted_exported_and_explained(page):
     page.click("#own-train")
     expect(page.locator("#own-scores")).to_contain_text("Logistic regression")
 
-    upload(page, "Upload a table to predict", frame[["angle"]])
+    upload_frame(page, "Upload a table to predict", frame[["angle"]])
     expect(page.locator("#own-predictions")).to_contain_text("lacks 1 of the model's 2 columns: speed")
-    upload(page, "Upload a table to predict", pd.DataFrame({"speed": [1.5, -1.5], "angle": [1.5, -1.5]}))
+    upload_frame(
+        page, "Upload a table to predict", pd.DataFrame({"speed": [1.5, -1.5], "angle": [1.5, -1.5]})
+    )
     with page.expect_download() as download:
         page.locator(".sw-own-tally").get_by_role("button", name="CSV").click()
     assert pd.read_csv(download.value.path()).p_unstable.round().tolist() == [1, 0]

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.actions import upload
 from tsa_engine.workspace import Workspace
 from tsa_engine.workspace.importing import import_files
 
@@ -16,12 +17,6 @@ def workspace(workspace_folder):
     yield workspace
     for name in list(workspace.grid_titles())[3:]:
         workspace.grids.delete(name)
-
-
-def upload(page, button, name, content):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name=button).click()
-    chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": content})
 
 
 def test_an_import_stops_at_what_is_unsupported_until_the_user_accepts(page, workspace):

@@ -4,9 +4,11 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.actions import cell, download, upload
 from tsa_engine.formats.tables import MAX_FILE_BYTES
 from tsa_engine.workspace import Workspace
 
+UPLOAD = "Upload a scenario table"
 PLAN = b"scenario,load_scale,note\nlight,0.8,=1+1\nbroken,oops,b\nhuge,9,c\n<b>usual</b>,1,d\n"
 
 
@@ -20,30 +22,10 @@ def server(serve, folder):
     yield from serve(folder)
 
 
-def upload(page, file):
-    with page.expect_file_chooser() as chooser:
-        page.click("#points-upload")
-    chooser.value.set_files(file)
-
-
-def csv(name, content):
-    return {"name": name, "mimeType": "text/csv", "buffer": content}
-
-
-def cell(page, row, column):
-    return page.locator(f'.ag-row[row-index="{row}"] [col-id="{column}"]')
-
-
-def download(page, title):
-    with page.expect_download() as event:
-        page.get_by_title(title).click()
-    return event.value
-
-
 def test_a_file_is_assessed_explored_exported_and_deleted(page):
     page.goto("/points?grid=ieee9")
     expect(page.get_by_text("No operating points yet")).to_be_visible()
-    upload(page, csv("plan.csv", PLAN))
+    upload(page, UPLOAD, "plan.csv", PLAN)
     expect(page.locator(".sw-notice")).to_contain_text(re.compile("1 of 4 rows.*oops", re.S))
     expect(page.locator(".sw-columns summary")).to_contain_text("1 ignored (note)")
     expect(cell(page, 2, "verdict")).to_have_text("No solution")
@@ -57,12 +39,12 @@ def test_a_file_is_assessed_explored_exported_and_deleted(page):
     expect(page.locator("#point-name")).to_have_text("<b>usual</b>")
     expect(page.locator(".ag-row.sw-chosen")).to_contain_text("usual")
 
-    exported = pd.read_csv(download(page, "Results as CSV").path())
+    exported = pd.read_csv(download(page, page.get_by_title("Results as CSV")).path())
     assert list(exported["verdict"][1:3]) == ["invalid", "no_solution"]
     assert exported["note"][0] == "'=1+1"
-    assert download(page, "Results as xlsx").suggested_filename == "plan_verdicts.xlsx"
+    assert download(page, page.get_by_title("Results as xlsx")).suggested_filename == "plan_verdicts.xlsx"
 
-    upload(page, csv("plan.csv", PLAN))
+    upload(page, UPLOAD, "plan.csv", PLAN)
     expect(page.locator(".sw-notice")).to_contain_text("already holds")
     page.on("dialog", lambda dialog: dialog.accept())
     page.click("#points-delete")
@@ -72,14 +54,16 @@ def test_a_file_is_assessed_explored_exported_and_deleted(page):
 
 def test_files_that_cannot_be_used_say_why(page, tmp_path):
     page.goto("/points?grid=ieee9")
-    upload(page, csv("wrong.csv", b"gen_83_p_mw\n100\n"))
+    upload(page, UPLOAD, "wrong.csv", b"gen_83_p_mw\n100\n")
     expect(page.locator(".sw-notice.error")).to_contain_text("nearest valid name")
 
     with (tmp_path / "vast.csv").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
-    upload(page, tmp_path / "vast.csv")
+    upload(page, UPLOAD, tmp_path / "vast.csv")
     expect(page.locator(".sw-notice.error")).to_contain_text("the limit is")
-    assert pd.read_csv(download(page, "Template as CSV").path())["scenario"][0] == "Base case"
+    assert (
+        pd.read_csv(download(page, page.get_by_title("Template as CSV")).path())["scenario"][0] == "Base case"
+    )
 
 
 def test_a_job_is_cancelled_and_resumed_under_a_steady_table(page, folder, ieee39):

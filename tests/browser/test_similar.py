@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.browser.actions import upload
 from tsa_engine import History
 from tsa_engine.datasets.base import Datasets
 from tsa_engine.training import Request, section_encoder
@@ -7,12 +8,6 @@ from tsa_engine.workspace import Workspace
 from tsa_engine.workspace.demo import build_demo
 
 MARKUP = '<b id="bold">Ice</b> on line 5-7'
-
-
-def upload(page, what, text):
-    with page.expect_file_chooser() as chooser:
-        page.click(f"#history-{what}")
-    chooser.value.set_files({"name": f"{what}.csv", "mimeType": "text/csv", "buffer": text.encode()})
 
 
 def test_from_the_demo_to_ones_own_history(page, workspace_folder, monkeypatch):
@@ -44,9 +39,14 @@ def test_from_the_demo_to_ones_own_history(page, workspace_folder, monkeypatch):
     expect(page.locator("#similar-message")).to_contain_text("No section passes the filters")
 
     page.click("#similar-views >> text=History")
-    upload(page, "sections", "time,load_scale\n2024-03-01 10:00,1\n2024-03-01 10:00,0.5\n")
+    upload(
+        page,
+        "Import sections",
+        "sections.csv",
+        b"time,load_scale\n2024-03-01 10:00,1\n2024-03-01 10:00,0.5\n",
+    )
     expect(page.locator("#similar-notice")).to_contain_text("1 added, 0 already there, 1 refused")
-    upload(page, "tickets", "time,measures\n2024-03-01 10:20,Lowered unit 2\n")
+    upload(page, "Import tickets", "tickets.csv", b"time,measures\n2024-03-01 10:20,Lowered unit 2\n")
     expect(page.locator("#similar-notice")).to_contain_text("Tickets: 1 added")
     page.once("dialog", lambda dialog: dialog.accept())
     page.click("#history-remove")
