@@ -124,7 +124,7 @@ def values_table(values: pd.DataFrame) -> dag.AgGrid:
 def _check(passed: bool, title: str, explanation: str, *more: Any) -> html.Div:
     word = html.Span(f"{title}: {'passed' if passed else 'check this'}", className="sw-verdict")
     tone = "sw-secure" if passed else "sw-marginal"
-    return html.Div([word, html.P(explanation), *more], className=f"sw-check {tone}")
+    return html.Div([word, html.P(explanation), *more], className=tone)
 
 
 def _terms(lines: Mapping[str, Any]) -> html.Dl:
