@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from tsa_engine.grid.network import Grid as Grid
     from tsa_engine.grid.points import OperatingPoints as OperatingPoints
     from tsa_engine.grid.powerflow import solve_power_flow as solve_power_flow
-    from tsa_engine.grid.sampling import sample_points as sample_points
     from tsa_engine.simulation.cluster import use_scheduler as use_scheduler
+    from tsa_engine.simulation.sampling import sample_points as sample_points
     from tsa_engine.simulation.study import Settings as Settings
     from tsa_engine.simulation.study import Study as Study
     from tsa_engine.simulation.trajectory import Trajectory as Trajectory
@@ -84,7 +84,7 @@ else:
         "read_contingencies": "formats.contingencies",
         "read_scenarios": "formats.scenarios",
         "read_table": "formats.tables",
-        "sample_points": "grid.sampling",
+        "sample_points": "simulation.sampling",
         "scenario_frame": "formats.scenarios",
         "scenario_template": "formats.scenarios",
         "scenarios_from_frame": "formats.scenarios",

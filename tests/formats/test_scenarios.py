@@ -16,7 +16,7 @@ from tsa_engine.formats.scenarios import (
 )
 from tsa_engine.formats.tables import table_bytes
 from tsa_engine.grid.points import OperatingPoints
-from tsa_engine.grid.sampling import sample_points
+from tsa_engine.simulation.sampling import sample_points
 
 
 def read(grid, text):

@@ -157,3 +157,16 @@ def test_public_files_solve_or_are_explained(shared):
         agreeing += agrees
     assert refused == {"no RAW version"}
     assert agreeing >= 45
+
+
+@pytest.mark.parametrize("step_up", ["0", "0.1"])
+@pytest.mark.parametrize("runs", [False, True])
+def test_a_unit_on_a_load_bus_runs_only_if_the_stored_voltages_show_it(raw, solved, runs, step_up):
+    text = raw(more={"gen": [f"2,'1',50,10,10,10,1.0,0,100,0,0.3,0,{step_up}"]})
+    same = raw(more={"load": ["2,'G',1,1,1,-50,-10"] * runs})
+    dynamics = f"{DYR}2 'GENCLS' 1 3 0 /\n"
+    result = imported(with_solution(text, solved(same).grid), dynamics)
+    assert result.grid.units.in_service.tolist() == [True, True, runs]
+    assert result.report.worst_voltage_error_pu < 1e-4
+    with pytest.raises(NeedsApproximation, match="whether these units on load buses run: Unit 2"):
+        imported(text, dynamics)

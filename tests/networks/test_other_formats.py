@@ -88,6 +88,14 @@ def test_pandapower_solves_to_its_own_voltages(net, solved):
     assert not np.angle(base.grid.branches.tap).any()
 
 
+def test_a_pandapower_motor_is_an_approximation_and_is_counted_once(solved):
+    net = pandapower.networks.case9()
+    pp.create_motor(net, 4, pn_mech_mw=10, cos_phi=0.9)
+    base = solved(pp.to_json(net))
+    assert [a.problem for a in base.approximations] == ["There is no model of induction machines: motor 0."]
+    assert base.grid.loads.p_mw.sum() == pytest.approx(325)
+
+
 def test_pandapower_objects_are_never_built(net, solved, tmp_path, monkeypatch):
     (tmp_path / "planted.py").write_text("class Thing: pass")
     monkeypatch.syspath_prepend(tmp_path)

@@ -11,7 +11,7 @@ from tsa_engine.grid.contingencies import default_contingencies
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import beyond_capacity, solve_power_flow
 from tsa_engine.grid.regulation import SHUNT_DROOP_PU, switched_pu
-from tsa_engine.grid.sampling import sample_points
+from tsa_engine.simulation.sampling import sample_points
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 TAIL = "0,0.3,0,0,1"  # of a generator record, between its base and its status

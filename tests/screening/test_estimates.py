@@ -13,8 +13,8 @@ from tsa_engine.assessment.verdicts import check_points
 from tsa_engine.cli import main
 from tsa_engine.datasets import section
 from tsa_engine.datasets.base import TRAINING_SEED
-from tsa_engine.grid.sampling import sample_points
 from tsa_engine.simulation.faults import newly_cuts_off
+from tsa_engine.simulation.sampling import sample_points
 from tsa_engine.simulation.screening import Finding, Screening
 from tsa_engine.training import Request, label_curves
 from tsa_engine.training.screen import Reading, Screen, targets, voltage_trouble

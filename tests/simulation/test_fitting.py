@@ -164,7 +164,11 @@ def test_any_values_are_refused_clearly_or_start_flat(text, data):
     ("texts", "said", "models"),
     [
         ([GENROU, "AC7B 1 2 3"], "AC7B of unit 2 is not supported. A typical SEXS", ["GENROU", "SEXS"]),
-        ([GENROU, "SEXS 0.1 10 100"], "SEXS takes 6 values, and 3 are given. A typical", ["GENROU", "SEXS"]),
+        (
+            [GENROU, "SEXS 0.1 10 100"],
+            "in SEXS, the record takes 6 values, and 3 are given. A typical",
+            ["GENROU", "SEXS"],
+        ),
         ([GENROU, "PIDGOV 1 2 3"], "the mechanical power stays constant", ["GENROU"]),
         ([GENROU, SEXS, "PSS4B 1 2"], "swings may be less damped", ["GENROU", "SEXS"]),
         ([GENROU, "CLODBL 1 2"], "The model CLODBL, at bus 2, is not supported. It is left out", ["GENROU"]),
@@ -201,7 +205,7 @@ def test_every_liberty_is_stated(texts, said, models):
 @pytest.mark.parametrize(
     ("texts", "message"),
     [
-        (["GENROU 6 0.05"], "Unit 2: in GENROU, GENROU takes 14 values, and 2 are given"),
+        (["GENROU 6 0.05"], "Unit 2: in GENROU, the record takes 14 values, and 2 are given"),
         (["GENCLS -3 0"], "h_s is -3; it must be positive"),
         ([f"{GENROU} 2 'SEXS' 1 0.1 10 100 0.05 -4 5"], "runs on into one for SEXS. End it with a slash"),
     ],

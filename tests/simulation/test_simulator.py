@@ -197,7 +197,7 @@ def test_dyr_records_may_span_lines_and_carry_commas_and_comments():
         ("3 'GENCLS' 1 2.351562 0 /", "", "Unit 3: the dynamic data have no machine model"),
         ("3 'GENCLS'", "3 'GENTPJ'", "GENTPJ is not supported"),
         ("3 'GENCLS'", "30 'GENCLS'", "unit '1' at bus 30"),
-        ("2.351562 0", "2.351562", "GENCLS takes 2 values, and 1 are given"),
+        ("2.351562 0", "2.351562", "in GENCLS, the record takes 2 values, and 1 are given"),
         ("2.351562", "-2", "h_s is -2; it must be positive"),
         ("2.351562", "nan", "line 3"),
         ("2.351562", "1e-9", "Unit 3 would need steps under"),

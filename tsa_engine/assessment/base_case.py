@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 from tsa_engine.assessment.stored_solution import StoredSolution
 from tsa_engine.errors import Approximation, InputError, listed
 from tsa_engine.formats.networks import Draft
-from tsa_engine.grid.admittance import admittance_of, largest_island
+from tsa_engine.grid.admittance import admittance_of, largest_island, sum_by_bus
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import PowerFlow, solve_power_flow
@@ -34,8 +34,10 @@ def solve_base_case(draft: Draft, file_name: str) -> BaseCase:
     matrix = admittance_of(draft.grid)
     analyse(len(draft.stored_pu), matrix.row, matrix.column)  # refuses a mesh that would hold SciPy up
     live = largest_island(draft.grid, draft.grid.branches.in_service[None])[0]
-    grid, approximations = _hold_devices(draft, live)
-    stored = StoredSolution(grid, draft.stored_pu, live)
+    draft, approximations, stopping = _stop_doubtful_units(draft, live)
+    grid, held = _hold_devices(draft, live)
+    approximations += held
+    stored = StoredSolution(replace(draft, grid=grid), live)
     flow = _solve_from_any_start(grid, stored)
     if flow is None:
         units, free = grid.units, np.where(grid.units.q_min_mvar < grid.units.q_max_mvar, np.inf, 0.0)
@@ -55,7 +57,28 @@ def solve_base_case(draft: Draft, file_name: str) -> BaseCase:
     shunts = replace(
         shunts, vm_low_pu=np.minimum(shunts.vm_low_pu, vm_pu), vm_high_pu=np.maximum(shunts.vm_high_pu, vm_pu)
     )
-    return BaseCase(replace(grid, switched_shunts=shunts), stored, approximations, notes)
+    return BaseCase(replace(grid, switched_shunts=shunts), stored, approximations, stopping + notes)
+
+
+def _stop_doubtful_units(draft: Draft, live: np.ndarray) -> tuple[Draft, list[Approximation], list[str]]:
+    """Such a unit goes on running only if its bus balances better with it at the stored voltages."""
+    grid, units = draft.grid, draft.grid.units
+    doubtful = units.in_service & [unit.is_doubtful for unit in draft.case.units]
+    if not doubtful.any():
+        return draft, [], []
+    stored = StoredSolution(draft, live)
+    node = stored.node[units.named_bus]
+    output_mva = sum_by_bus(grid, node, ((units.p_mw + 1j * units.q_mvar) * doubtful)[None])[0]
+    runs = stored.is_given & (abs(stored.surplus_mva) < abs(stored.surplus_mva - output_mva))[node]
+    stopped, names = doubtful & ~runs, np.array(grid.unit_names)
+    draft = replace(draft, grid=replace(grid, units=replace(units, in_service=units.in_service & ~stopped)))
+    if not stored.is_given:
+        problem = f"No stored solution shows whether these units on load buses run: {listed(names[stopped])}."
+        return draft, [Approximation(problem, "They are out of service, as in PSS/E.")], []
+    note = (
+        f"These units are on load buses, so they are out of service, as in PSS/E: {listed(names[stopped])}."
+    )
+    return draft, [], [note] * bool(stopped.any())
 
 
 def _hold_devices(draft: Draft, live: np.ndarray) -> tuple[Grid, list[Approximation]]:
@@ -77,7 +100,7 @@ def _hold_devices(draft: Draft, live: np.ndarray) -> tuple[Grid, list[Approximat
             grid, loads=replace(loads, p_mw=loads.p_mw + more_mva.real, q_mvar=loads.q_mvar + more_mva.imag)
         )
 
-    stored = StoredSolution(drawing(drawn_mva), draft.stored_pu, live)
+    stored = StoredSolution(replace(draft, grid=drawing(drawn_mva)), live)
     nodes, first = np.unique(stored.node[is_estimate], return_index=True)
     is_solved = stored.is_given and not np.delete(stored.unbalanced, nodes).any()
     drawn_mva[is_estimate.nonzero()[0][first]] += is_solved * stored.surplus_mva[nodes]

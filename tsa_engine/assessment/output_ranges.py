@@ -8,11 +8,8 @@ import numpy as np
 
 from tsa_engine.errors import listed
 from tsa_engine.grid.network import Grid
-from tsa_engine.grid.points import OperatingPoints
-from tsa_engine.grid.powerflow import solve_power_flow
-from tsa_engine.simulation.system import system_of
+from tsa_engine.simulation.reach import reachable_limit
 
-_STEPS = 100  # from the base output to each limit
 _SPARE = 0.005  # of the MVA base, for the losses that another reactive output adds
 
 
@@ -21,19 +18,8 @@ def narrow_output_ranges(grid: Grid) -> tuple[Grid, list[str]]:
 
     Each unit is started at outputs across its range, with the voltage and reactive output of the base case.
     """
-    units, base = grid.units, OperatingPoints.base(grid)
-    copies = np.zeros(_STEPS + 1, int)
-    points, flow = base[copies], solve_power_flow(grid, base)[copies]
-    ends_mw = []
-    for limit_mw in (units.p_min_mw, units.p_max_mw):
-        flow.unit_s_mva.real = p_mw = np.linspace(units.p_mw, limit_mw, _STEPS + 1)
-        beyond = system_of(grid).start(points, flow).beyond_limit
-        last_good = beyond.argmax(axis=0) - 1  # -1, the limit itself, if it starts at all of them or at none
-        end_mw, spare_mw = (
-            p_mw[last_good, np.arange(len(limit_mw))],
-            _SPARE * units.base_mva * (last_good >= 0),
-        )
-        ends_mw.append(end_mw - np.clip(end_mw - units.p_mw, -spare_mw, spare_mw))
+    units = grid.units
+    ends_mw = [reachable_limit(grid, units.p_mw, mw, 1, _SPARE) for mw in (units.p_min_mw, units.p_max_mw)]
     narrowed = (ends_mw[0] > units.p_min_mw) | (ends_mw[1] < units.p_max_mw)
     if not narrowed.any():
         return grid, []

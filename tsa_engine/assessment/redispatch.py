@@ -12,9 +12,10 @@ from dataclasses import replace
 import numpy as np
 
 from tsa_engine.grid.points import OperatingPoints
-from tsa_engine.grid.powerflow import PowerFlow, loading_percent, solve_power_flow
+from tsa_engine.grid.powerflow import loading_percent, solve_power_flow
 from tsa_engine.simulation.aftermath import FOLLOW_TO_S, LOW_VOLTAGE_PU, Aftermath
 from tsa_engine.simulation.cct import LIMIT_MS, CctSearch, to_ms
+from tsa_engine.simulation.reach import reachable_share
 from tsa_engine.simulation.runs import Simulation
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.system import Starts
@@ -27,7 +28,6 @@ SPARE_VOLTAGE_PU = 0.005
 _SAME_PERCENT, _SAME_PU, _SAME_MW = 0.01, 2e-5, 0.05
 MOST_LEVERS = 24  # units that one piece of advice may move
 _FIRST_SWING_S = 1.0
-_LEVELS = 200  # of output, at which the controllers' limits are tried
 _LOCKED_SLACK_MW = 1.0  # a locked slack still has to follow the losses by this much
 
 
@@ -40,8 +40,10 @@ class Redispatch:
         self.point = replace(point, unit_p_mw=self.p_mw[None])
         self.free = point.unit_on[0] & ~units.is_wind & ~np.isin(np.arange(len(self.p_mw)), list(locked))
         # A unit that is past a limit already may stay there.
-        self.low_mw = self._reachable_mw(flow, self.free * np.minimum(units.p_min_mw - self.p_mw, 0.0))
-        self.high_mw = self._reachable_mw(flow, self.free * np.maximum(units.p_max_mw - self.p_mw, 0.0))
+        down_mw = self.free * np.minimum(units.p_min_mw - self.p_mw, 0.0)
+        up_mw = self.free * np.maximum(units.p_max_mw - self.p_mw, 0.0)
+        self.low_mw = down_mw * reachable_share(grid, self.point, flow, down_mw)
+        self.high_mw = up_mw * reachable_share(grid, self.point, flow, up_mw)
         wanted_ms = to_ms(study.faults.clearing_s + study.settings.marginal_s) + SPARE_MARGIN_MS
         self._needed_ms = np.minimum(np.ceil(wanted_ms), LIMIT_MS)  # the CCT that each contingency must reach
         self._loading = np.maximum(loading_percent(grid, flow)[0] + _SAME_PERCENT, 100.0)
@@ -50,13 +52,6 @@ class Redispatch:
             np.minimum(vm_pu - _SAME_PU, grid.buses.vm_min_pu),
             np.maximum(vm_pu + _SAME_PU, grid.buses.vm_max_pu),
         )
-
-    def _reachable_mw(self, flow: PowerFlow, change_mw: np.ndarray) -> np.ndarray:
-        """As much of each unit's change as leaves its governor and exciter within their limits."""
-        shares = np.linspace(0, 1, _LEVELS + 1)[1:, None]
-        flows = replace(flow[[0] * _LEVELS], unit_s_mva=flow.unit_s_mva + shares * change_mw)
-        beyond = self.study.system.start(self.point[[0] * _LEVELS], flows).beyond_limit
-        return change_mw * np.where(beyond.any(axis=0), beyond.argmax(axis=0) / _LEVELS, 1.0)
 
     def points(self, change_mw: np.ndarray) -> OperatingPoints:
         return replace(self.point[np.zeros(len(change_mw), int)], unit_p_mw=self.p_mw + change_mw)

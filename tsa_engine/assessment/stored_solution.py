@@ -10,12 +10,14 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
 
 from tsa_engine.errors import listed
+from tsa_engine.formats.networks import Draft
 from tsa_engine.grid.admittance import admittance_of, sum_by_bus
 from tsa_engine.grid.network import Grid
 
 AGREEMENT_PU = 0.001
 _ROUNDING_PU = 2e-5  # of a stored voltage
 _TIE_PU = 1e-4  # on 100 MVA; PSS/E merges the ends of such a branch
+_ACROSS_TIE_PU = 0.005  # which would drive at least 5,000 MVA through it
 _SOLVED_MVA = 1.0  # a mismatch that any program would accept
 
 
@@ -25,13 +27,12 @@ class StoredSolution:
     Arrays are by bus. Buses that are tied together count at the first of them, their `node`.
     """
 
-    def __init__(self, grid: Grid, stored_pu: np.ndarray, live: np.ndarray) -> None:
+    def __init__(self, draft: Draft, live: np.ndarray) -> None:
+        grid = draft.grid
         matrix, units, loads = admittance_of(grid), grid.units, grid.loads
         entries_pu = matrix.values_pu(grid.branches.in_service[None])[0]
         y_pu = sparse.csr_array((entries_pu, (matrix.row, matrix.column)))
-        self.grid, self.v_pu = grid, np.nan_to_num(stored_pu)
-        known = self.v_pu[self.v_pu != 0]
-        self.is_given = bool(len(known) and np.ptp(np.angle(known)) > 1e-9)
+        self.grid, self.v_pu, self.is_given = grid, np.nan_to_num(draft.stored_pu), draft.has_solution
         if self.is_given and (inner := (live & (self.v_pu == 0)).nonzero()[0]).size:
             # Star points and open ends have no stored voltage, but nothing flows in or out there.
             among_pu = y_pu[inner][:, inner] + 1e-9 * sparse.eye_array(len(inner))
@@ -72,6 +73,11 @@ class StoredSolution:
                 f"{len(numbers):,} buses; the worst is bus {numbers[worst]}, by {abs(s_mva.real):,.1f} MW "
                 f"and {abs(s_mva.imag):,.1f} Mvar."
             )
+        branches = grid.branches
+        across_pu = abs(self.v_pu[branches.from_bus] / branches.tap - self.v_pu[branches.to_bus])
+        if (torn := _ties(grid) & (across_pu > _ACROSS_TIE_PU)).any():
+            names = listed(np.array(grid.branch_labels)[torn])
+            yield f"The stored voltages differ across branches that have next to no impedance: {names}."
         low, high, q_mvar = *map(self._at_nodes, (units.q_min_mvar, units.q_max_mvar)), self.needed_mva.imag
         limited = self._at_nodes(units.in_service) & (np.arange(len(numbers)) != at[grid.slack])
         excess_mvar = np.maximum(q_mvar - high, low - q_mvar) * limited
@@ -107,13 +113,17 @@ class StoredSolution:
         )
 
 
+def _ties(grid: Grid) -> np.ndarray:
+    return grid.branches.in_service & (abs(grid.branches.z_pu) <= _TIE_PU * grid.base_mva / 100)
+
+
 def _nodes(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """For each bus the first that is tied to it, and for those the admittance to all their neighbours.
 
     Stored voltages do not show the flow in a tie, so only the balance of tied buses together can be told.
     """
     branches, size = grid.branches, len(grid.buses.number)
-    tied = branches.in_service & (abs(branches.z_pu) <= _TIE_PU * grid.base_mva / 100)
+    tied = _ties(grid)
     ties = sparse.coo_array(
         (tied[tied], (branches.from_bus[tied], branches.to_bus[tied])), shape=(size, size)
     )

@@ -17,8 +17,8 @@ from tsa_engine.files import is_sound, write_sealed
 from tsa_engine.formats.tables import table_bytes
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
-from tsa_engine.grid.sampling import sample_points
 from tsa_engine.simulation.cluster import spread
+from tsa_engine.simulation.sampling import sample_points
 from tsa_engine.simulation.study import Study
 
 FEATURE_SETS = ("snapshot", "window", "section")  # each is `FEATURES` in the module of that name

@@ -54,7 +54,7 @@ def uprated(study: Study, factor: float) -> Study:
     dynamics = []
     for record in grid.dynamics:
         fields = zip(MODELS[record.model].fields, record.values, strict=True)
-        values = tuple(value * (factor if name in _UPRATED_LIMITS else 1) for name, value in fields)
+        values = tuple(float(value) * factor if name in _UPRATED_LIMITS else value for name, value in fields)
         dynamics.append(replace(record, values=values))
     return Study(replace(grid, units=units, dynamics=tuple(dynamics)), study.contingencies, study.settings)
 

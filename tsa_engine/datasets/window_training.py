@@ -13,8 +13,8 @@ from tsa_engine.datasets.cases import Cases, random_cases, uprated
 from tsa_engine.datasets.window import CLEARING_S
 from tsa_engine.errors import InputError
 from tsa_engine.grid.points import OperatingPoints, balance
-from tsa_engine.grid.sampling import sample_points
 from tsa_engine.simulation.cct import CctSearch
+from tsa_engine.simulation.sampling import sample_points
 from tsa_engine.simulation.study import Study
 
 HEAVY_LOAD = (0.75, 1.28)  # every third block, with machines uprated to carry it

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from tsa_engine.errors import InputError
-from tsa_engine.formats.tables import Table, column_key, read_table
+from tsa_engine.formats.tables import column_key, read_table
+from tsa_engine.formats.tables.columns import find_columns, refuse_look_alikes
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.grid.network import Grid
 
@@ -14,9 +15,9 @@ _NUMBERS = (*_BUSES, "position", "clearing_s")
 _NAMES = {column_key(name): name for name in (*_NUMBERS, "circuit")}
 # Ignoring a misspelt column would study other faults than the user's.
 _LOOK_ALIKES = {
-    "clearing_s": ("clear", "duration", "tcl", "faulttime"),
-    "position": ("posit", "postion", "location", "distance"),
-    "circuit": ("circ", "ckt"),
+    "clearing_s": "clear|duration|tcl|faulttime",
+    "position": "posit|postion|location|distance",
+    "circuit": "circ|ckt",
 }
 
 
@@ -25,7 +26,10 @@ def read_contingencies(
 ) -> tuple[Contingency, ...]:
     """Read a contingency list. Any bad row refuses it, as a shorter list could pass for secure."""
     table = read_table(source, name, lambda header: column_key(header) in map(column_key, _BUSES))
-    headers = _find_columns(table)
+    headers = find_columns(
+        table, lambda header: _NAMES.get(column_key(header)), "contingency list", _BUSES, _NAMES.values()
+    )
+    refuse_look_alikes(table, headers.values(), _LOOK_ALIKES)
     problems = table.problems()
     numeric = {name: headers[name] for name in _NUMBERS if name in headers}
     numbers = table.numbers(
@@ -51,29 +55,3 @@ def read_contingencies(
     if problems.counts.any():
         raise InputError("\n".join([f"{table.name} has bad rows.", *filter(None, problems.messages())]))
     return tuple(contingencies)
-
-
-def _find_columns(table: Table) -> dict[str, str]:
-    """The header of each column that the list has."""
-    headers: dict[str, str] = {}
-    for header in table.headers:
-        name = _NAMES.get(column_key(header))
-        if name and headers.setdefault(name, header) != header:
-            raise InputError(
-                f"{table.name}: columns {headers[name]} and {header} both give {name}. Remove one."
-            )
-    if missing := [name for name in _BUSES if name not in headers]:
-        raise InputError(
-            f"{table.name} has no column {', '.join(missing)}. "
-            f"A contingency list has {', '.join(_BUSES)}, and optionally circuit, position and clearing_s."
-        )
-    for header in table.headers:
-        key = column_key(header)
-        for name, hints in _LOOK_ALIKES.items():
-            if key not in _NAMES and not key.startswith("note") and any(hint in key for hint in hints):
-                raise InputError(
-                    f'{table.name}: column {table.letters[header]}, "{header}", is not known. '
-                    f"The nearest valid name is {name}. "
-                    "If the column is only a remark, start its name with note_."
-                )
-    return headers

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from pathlib import Path
-from typing import Any
 
 from tsa_engine.errors import InputError
 from tsa_engine.formats.text import decode
@@ -87,7 +86,7 @@ def _record(words: list[str]) -> DynamicRecord:
         if _NUMBER.fullmatch(bus) or words[1][0] not in "'\"":
             raise ValueError
         return DynamicRecord(0, model, unit_id, ())
-    values: tuple[Any, ...] = tuple(map(_value, rest))
+    values = tuple(map(_value, rest))
     return DynamicRecord(int(bus), _STANDARD_NAMES.get(model, model), unit_id or "1", values)
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from tsa_engine.errors import InputError
 from tsa_engine.formats.networks import Draft
-from tsa_engine.formats.tables import Table, column_key, read_table
+from tsa_engine.formats.tables import column_key, read_table
+from tsa_engine.formats.tables.columns import find_columns, refuse_look_alikes
 from tsa_engine.formats.tables.table import Problems
 from tsa_engine.grid.network import DynamicRecord, Grid
 
@@ -29,7 +30,7 @@ _NAMES = {column_key(s): name for name, (others, *_) in _COLUMNS.items() for s i
 _REQUIRED = ("bus", "h_s", "xd_prime_pu")
 _MAY_BE_BLANK = ("d_pu", "ra_pu", "f_hz")
 # Ignoring a misspelt column would put the machines on the wrong base.
-_LOOK_ALIKES = {"base_mva": ("mva", "base", "rat"), "d_pu": ("damp",), "f_hz": ("freq", "hz")}
+_LOOK_ALIKES = {"base_mva": "mva|base|(?<!gene)rat", "d_pu": "damp", "f_hz": "freq|hz"}
 
 
 def _name_of(header: str) -> str | None:
@@ -41,7 +42,9 @@ def _name_of(header: str) -> str | None:
 def read_machines(draft: Draft, data: bytes, name: str) -> tuple[Draft, tuple[DynamicRecord, ...]]:
     """The draft with the table's machine bases, source impedances and frequency, and a GENCLS a row."""
     table = read_table(data, name, lambda header: _name_of(header) is not None)
-    headers, problems = _find_columns(table), table.problems()
+    headers, problems = find_columns(table, _name_of, "machine table", _REQUIRED, _COLUMNS), table.problems()
+    absent = {column: pattern for column, pattern in _LOOK_ALIKES.items() if column not in headers}
+    refuse_look_alikes(table, headers.values(), absent)
     numeric = {column: header for column, header in headers.items() if column != "id"}
     optional = [header for column, header in numeric.items() if column in _MAY_BE_BLANK]
     values = table.numbers(list(numeric.values()), problems, optional=optional).set_axis(
@@ -100,28 +103,6 @@ def machine_frame(draft: Draft, solved: Grid) -> pd.DataFrame:
         note_p_mw=(solved.units.p_mw * solved.units.in_service).round(1),
         note_p_max_mw=solved.units.p_max_mw.round(1),
     )
-
-
-def _find_columns(table: Table) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for header in table.headers:
-        column = _name_of(header)
-        if column and headers.setdefault(column, header) != header:
-            raise InputError(f"{table.name}: columns {headers[column]} and {header} both give {column}.")
-    if missing := [column for column in _REQUIRED if column not in headers]:
-        raise InputError(
-            f"{table.name} has no column {', '.join(missing)}. A machine table has {', '.join(_REQUIRED)}, "
-            f"and optionally {', '.join(column for column in _COLUMNS if column not in _REQUIRED)}."
-        )
-    for header in set(table.headers) - set(headers.values()):
-        key = column_key(header).replace("generat", "")
-        for column, hints in _LOOK_ALIKES.items():
-            if column not in headers and not key.startswith("note") and any(hint in key for hint in hints):
-                raise InputError(
-                    f'{table.name}: column {table.letters[header]}, "{header}", is not known. The nearest '
-                    f"valid name is {column}. If the column is only a remark, start its name with note_."
-                )
-    return headers
 
 
 def _find_units(draft: Draft, buses: np.ndarray, ids: np.ndarray, problems: Problems) -> np.ndarray:

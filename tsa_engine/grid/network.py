@@ -98,7 +98,7 @@ class DynamicRecord:
     bus: int  # the bus's number
     model: str
     unit_id: str
-    values: tuple[float, ...]
+    values: tuple[float | str, ...]  # text is the id of a unit or a circuit
 
 
 @dataclass(frozen=True, eq=False)

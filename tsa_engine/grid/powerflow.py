@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from tsa_engine.batch import Batch
 from tsa_engine.errors import listed
@@ -103,6 +104,25 @@ def branch_flows_mva(grid: Grid, v_pu: np.ndarray, branch_on: np.ndarray) -> tup
         scale_mva * v_from * (stamps[:, 0] * v_from + stamps[:, 1] * v_to).conj(),
         scale_mva * v_to * (stamps[:, 2] * v_from + stamps[:, 3] * v_to).conj(),
     )
+
+
+def bus_angles_rad(grid: Grid, flow: PowerFlow, branch_on: np.ndarray) -> np.ndarray:
+    """As (point, bus), against the slack's. Across a wide grid they go on past 180 degrees."""
+    angles_rad, f, t = np.angle(flow.v_pu), grid.branches.from_bus, grid.branches.to_bus
+    for point in (branch_on & (abs(angles_rad[:, f] - angles_rad[:, t]) > np.pi)).any(axis=1).nonzero()[0]:
+        from scipy.sparse.csgraph import breadth_first_order
+
+        on, angle_rad = branch_on[point], angles_rad[point]
+        links = sparse.csr_array((on[on], (f[on], t[on])), shape=(len(angle_rad),) * 2)
+        order, parent = breadth_first_order(links, grid.units.bus[flow.slack[point]], directed=False)
+        for bus in order[1:]:
+            angle_rad[bus] = nearest_turn_rad(angle_rad[bus], angle_rad[parent[bus]])
+    return angles_rad
+
+
+def nearest_turn_rad(angle_rad: np.ndarray, to_rad: np.ndarray) -> np.ndarray:
+    """The same angle, by whole turns as near to `to_rad` as it gets."""
+    return angle_rad + 2 * np.pi * np.round((to_rad - angle_rad) / (2 * np.pi))
 
 
 def loading_percent(grid: Grid, flow: PowerFlow) -> np.ndarray:

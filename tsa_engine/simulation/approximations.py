@@ -253,7 +253,9 @@ def _mended(record: DynamicRecord, site: Site, findings: list[tuple[str, str]]) 
             record = replace(record, values=tuple(named[name] for name in model.fields))
             changed = " and ".join(f"{name} to {value:.3g}" for name, value in error.mend.items())
             findings.append((f"{where} {error}.", f"The import sets {changed}."))
-    times_s = (value for name, value in zip(model.fields, record.values, strict=True) if _is_time(name))
+    times_s = (
+        float(value) for name, value in zip(model.fields, record.values, strict=True) if _is_time(name)
+    )
     if any(0 < t_s < NEGLIGIBLE_S for t_s in times_s):
         findings.append(
             (f"{where} a time constant under {NEGLIGIBLE_S * 1e3:g} ms is taken as negligible.", "")

@@ -13,7 +13,7 @@ from tsa_engine.grid.admittance import admittance_of, largest_island
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.grid.network import Grid
 
-FAULT_Y_PU = 1 / 1e-4j
+_FAULT_Y_PU = 1 / 1e-4j
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +99,16 @@ def network_changes(grid: Grid, faults: Faults, branch_on: np.ndarray) -> Change
     y_pu = np.zeros((count, 2, 4), complex)
     opening, at_bus = opens_branch(faults, branch_on), np.isnan(faults.position)
     y_pu[opening, 1] = -matrix.stamps_pu[faults.branch[opening]]
-    entry[at_bus, 0, 0], y_pu[at_bus, 0, 0] = faults.bus[at_bus], FAULT_Y_PU
+    entry[at_bus, 0, 0], y_pu[at_bus, 0, 0] = faults.bus[at_bus], _fault_y_pu(grid)
     along = opening & ~at_bus
     if along.any():
         y_pu[along, 0] = y_pu[along, 1] + _faulted_line_pu(grid, faults.branch[along], faults.position[along])
     return Changes(span_s, entry, y_pu)
+
+
+def _fault_y_pu(grid: Grid) -> complex:
+    """On a small system base the same per-unit shunt would be a far milder fault."""
+    return _FAULT_Y_PU * max(100 / grid.base_mva, 1.0)
 
 
 def _faulted_line_pu(grid: Grid, branch: np.ndarray, position: np.ndarray) -> np.ndarray:
@@ -111,8 +116,8 @@ def _faulted_line_pu(grid: Grid, branch: np.ndarray, position: np.ndarray) -> np
     position = np.clip(position, 1e-7, 1 - 1e-7)
     near, far = 1 / (grid.branches.z_pu[branch] * [position, 1 - position])
     charging = 0.5j * grid.branches.b_pu[branch]
-    middle = near + far + charging + FAULT_Y_PU
+    middle = near + far + charging + _fault_y_pu(grid)
     mutual = -near * far / middle
-    own_near = near * (middle - near) / middle + charging * position
-    own_far = far * (middle - far) / middle + charging * (1 - position)
+    own_near = near * (middle - near) / middle + charging * position + grid.branches.from_shunt_pu[branch]
+    own_far = far * (middle - far) / middle + charging * (1 - position) + grid.branches.to_shunt_pu[branch]
     return np.stack([own_near, mutual, mutual, own_far], axis=1)

@@ -12,7 +12,7 @@ from tsa_engine.batch import Batch
 from tsa_engine.grid.admittance import admittance_of, sum_by_bus
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
-from tsa_engine.grid.powerflow import PowerFlow
+from tsa_engine.grid.powerflow import PowerFlow, bus_angles_rad, nearest_turn_rad
 from tsa_engine.grid.regulation import switched_pu
 from tsa_engine.simulation.elimination import cheapest_pattern
 from tsa_engine.simulation.integrator import System, integrate
@@ -98,6 +98,11 @@ class DynamicSystem:
             for row, name in [*enumerate(unit.states, state), *enumerate(unit.set_points, held + 1)]:
                 x[:, row] = values[name]
 
+        # A phasor gives a rotor's angle only within a turn, but synchronism is judged on the whole of it.
+        machines = self.inertia_mws > 0
+        rotors = self.arrays.state_row[self.place[machines]]
+        terminal_rad = bus_angles_rad(grid, flow, points.branch_on)[:, grid.units.bus[machines]]
+        x[:, rotors] = nearest_turn_rad(x[:, rotors], terminal_rad)
         load_mva = sum_by_bus(grid, grid.loads.bus, flow.load_s_mva)
         y_pu = admittance_of(grid).values_pu(points.branch_on)
         y_pu[:, : load_mva.shape[1]] += (

@@ -16,8 +16,8 @@ from tsa_engine.datasets.snapshot import PAPER_HORIZON_S
 from tsa_engine.errors import InputError
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints, balance
-from tsa_engine.grid.sampling import sample_points
 from tsa_engine.learning.imputation import GaussianImputer
+from tsa_engine.simulation.sampling import sample_points
 from tsa_engine.simulation.study import Study
 from tsa_engine.training.snapshot_model import features_from
 

@@ -16,9 +16,9 @@ from tsa_engine.errors import InputError
 from tsa_engine.formats.scenario_columns import quantities
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import solve_power_flow
-from tsa_engine.grid.sampling import sample_points
 from tsa_engine.learning.familiarity import Familiarity
 from tsa_engine.learning.scoring import score, split_by_group
+from tsa_engine.simulation.sampling import sample_points
 from tsa_engine.simulation.study import Study
 from tsa_engine.training import Effort, Request, Trained
 from tsa_engine.training.pace import RUNS_TO_LABEL, Demand

@@ -20,7 +20,7 @@ from tsa_engine.errors import InputError
 from tsa_engine.formats.scenarios import read_scenarios, scenario_frame
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
-from tsa_engine.grid.sampling import sample_points
+from tsa_engine.simulation.sampling import sample_points
 from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.batches import Batches, StoredBatch, digest_of, layout_of
 from tsa_engine.workspace.database import Database

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ class Draft:
     grid: Grid
     case: Case
     stored_pu: np.ndarray  # complex; NaN at a dead bus, and where the file has none
+    has_solution: bool  # not if the file's voltages are missing, or all have the same angle
     switched_shunts: SwitchedShunts  # not yet in the grid, since its base case has their stored settings
     unit_keys: list[tuple[int, str]]  # each unit's bus number and id in the file
 
@@ -39,6 +41,9 @@ def build_grid(case: Case, file_name: str, name: str) -> Draft:
     slack = tidy.choose_slack(case, file_name)
     tidy.settle_set_points(case)
     unit_keys = [(unit.bus, unit.id.upper()) for unit in case.units]
+    has_solution = (
+        len({round(cmath.phase(bus.v_pu), 9) for bus in case.buses if bus.in_service and bus.v_pu}) > 1
+    )
     tidy.add_step_ups(case)
     tidy.give_ties_reactance(case)
     tidy.remove_vector_groups(case)
@@ -58,7 +63,7 @@ def build_grid(case: Case, file_name: str, name: str) -> Draft:
         dynamics=(),
         is_imported=True,
     )
-    return Draft(grid, case, stored_pu, _switched_shunts(case, position), unit_keys)
+    return Draft(grid, case, stored_pu, has_solution, _switched_shunts(case, position), unit_keys)
 
 
 def _column(rows: Sequence[Any], field: str, kind: type) -> np.ndarray:

@@ -71,6 +71,7 @@ class Unit:
     step_up_z_pu: complex = 0j  # on `base_mva`
     step_up_ratio: float = 1.0
     is_rated: bool = True  # otherwise `base_mva` is only a stand-in
+    is_doubtful: bool = False  # it runs only if the stored voltages show its output
 
 
 @dataclass(slots=True)

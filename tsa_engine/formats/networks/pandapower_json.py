@@ -59,6 +59,7 @@ class _Reader:
         self._read_loads()
         self._read_units()
         self._read_devices()
+        self._read_machines_among_loads()
         self._read_bus_switches()
         self._fix_tap_impedances()
         self._read_network()
@@ -163,6 +164,14 @@ class _Reader:
                     )
                 drawn = list(zip(ends, drawn_mva, strict=True))
                 self.case.devices.append(Device(where, kind, f"{table} {index}", drawn, table == "storage"))
+
+    def _read_machines_among_loads(self) -> None:
+        """pandapower counts these with the load, which is exact only in the steady state."""
+        for table, kind in (("motor", "induction machines"), ("asymmetric_sgen", "unbalanced generators")):
+            for where, index, row in self._rows(table):
+                if row["in_service"]:
+                    no_more = [(self._bus(where, row["bus"]).number, 0j)]
+                    self.case.devices.append(Device(where, kind, f"{table} {index}", no_more, is_exact=True))
 
     def _read_bus_switches(self) -> None:
         """As branches, so that every bus keeps its number."""

@@ -135,6 +135,8 @@ def _unit(record: Record, kinds: dict[int, int], base_mva: float) -> Unit:
         record.pair("RT", "XT"),
         record.number("GTAP") or 1.0,
     )
+    # PSS/E ignores a unit on a load bus, but other programs write one there for a fixed output.
+    unit.is_doubtful = kinds.get(bus) == _LOAD_BUS
     mode = record.whole("WMOD")
     if mode in (2, 3):  # a power factor gives the reactive limits, or the output itself
         factor = record.number("WPF", 1.0)

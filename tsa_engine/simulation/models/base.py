@@ -143,7 +143,7 @@ class Model:
     def read(self, values: Sequence[Any], site: Site) -> Any:
         """Checked parameters from a record's values, or `BadData`."""
         if len(values) != len(self.fields):
-            raise BadData(f"{self.name} takes {len(self.fields)} values, and {len(values)} are given")
+            raise BadData(f"the record takes {len(self.fields)} values, and {len(values)} are given")
         named = dict(zip(self.fields, values, strict=True))
         for name, value in named.items():
             require(name.endswith("_id") or not isinstance(value, str), f"{name} must be a number")

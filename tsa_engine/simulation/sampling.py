@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from tsa_engine.errors import InputError
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints, balance, dispatch
-from tsa_engine.grid.powerflow import solve_power_flow
+from tsa_engine.grid.powerflow import PowerFlow, solve_power_flow
+from tsa_engine.simulation.reach import reachable_limit
+from tsa_engine.simulation.system import system_of
 
 MAX_COUNT = 1_000_000
 LOAD_LEVEL = (0.55, 1.05)
@@ -21,6 +25,7 @@ OUTAGE_SHARE = 0.2
 PLAUSIBLE_VM_PU = (0.9, 1.12)
 _ABOUT_BASE_PU = 0.05  # also plausible, where the base case is near those voltages or past them
 _IMPORTED_REACH = (1.0, 1.0, 0.5, 0.25, 0.1, 0.02)  # by draw: some grids only solve near their base case
+_REACTIVE_SPARE = 0.05  # of the MVA base, since other voltages and outputs move what a controller allows
 _BLOCK, _SMALLEST_BLOCK, _BLOCK_BUSES = 512, 8, 2**15
 
 
@@ -32,7 +37,7 @@ def sample_points(
     load_level: tuple[float, float] = LOAD_LEVEL,
     progress: Callable[[int], object] = lambda drawn: None,
 ) -> OperatingPoints:
-    """Points that solve with every unit within its limits. A larger `count` only adds points at the end."""
+    """Points that solve with units and controllers within limits. A larger `count` only adds to the end."""
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"The count is {count}; it must lie between 1 and {MAX_COUNT:,}.")
     blocks, stream = [], _stream(grid, seed, outage_share, load_level)
@@ -142,9 +147,45 @@ def _settle(grid: Grid, points: OperatingPoints) -> np.ndarray:
         _round_outputs(grid, eased)
         points[rows], flow[rows] = eased, solve_power_flow(grid, eased)
 
+    can_start = ~_beyond_limit(grid, points, flow)
+    if (rows := (~can_start).nonzero()[0]).size:
+        points[rows] = eased = _ease_set_points(grid, points[rows])
+        flow[rows] = solve_power_flow(grid, eased)
+        can_start[rows] = ~_beyond_limit(grid, eased, flow[rows])
     p_mw, vm_pu, base_pu = flow.unit_s_mva.real, abs(flow.v_pu), abs(grid.buses.v_start_pu)
     within = ~points.unit_on | ((p_mw >= low_mw) & (p_mw <= high_mw))
     lowest_pu = np.minimum(PLAUSIBLE_VM_PU[0], base_pu - _ABOUT_BASE_PU)
     highest_pu = np.maximum(PLAUSIBLE_VM_PU[1], base_pu + _ABOUT_BASE_PU)
     plausible = (vm_pu == 0) | ((vm_pu > lowest_pu) & (vm_pu < highest_pu))
-    return flow.solved & within.all(axis=1) & plausible.all(axis=1)
+    return flow.solved & can_start & within.all(axis=1) & plausible.all(axis=1)
+
+
+def _beyond_limit(grid: Grid, points: OperatingPoints, flow: PowerFlow) -> np.ndarray:
+    """Which points of an imported grid would start a controller beyond its limit."""
+    beyond = np.zeros(len(points), bool)
+    if grid.is_imported and grid.dynamics:
+        starts = system_of(grid).start(points[flow.solved], flow[flow.solved])
+        beyond[flow.solved] = starts.beyond_limit.any(axis=1)
+    return beyond
+
+
+def _ease_set_points(grid: Grid, points: OperatingPoints) -> OperatingPoints:
+    """Each set point becomes the voltage that the units hold with no more Mvar than they can give."""
+    vm_pu = abs(solve_power_flow(_with_reachable_mvar(grid), points).v_pu[:, grid.units.regulated_bus])
+    return replace(points, unit_vm_pu=np.where(vm_pu > 0, vm_pu.round(4), points.unit_vm_pu))
+
+
+@lru_cache(maxsize=4)
+def _with_reachable_mvar(grid: Grid) -> Grid:
+    units, far_mvar = grid.units, 2 * grid.units.base_mva  # files write any huge number for no limit
+    low_mvar, high_mvar = (
+        reachable_limit(
+            grid,
+            units.q_mvar,
+            limit.clip(units.q_mvar - far_mvar, units.q_mvar + far_mvar),
+            1j,
+            _REACTIVE_SPARE,
+        )
+        for limit in (units.q_min_mvar, units.q_max_mvar)
+    )
+    return replace(grid, units=replace(units, q_min_mvar=low_mvar, q_max_mvar=high_mvar))
