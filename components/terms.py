@@ -69,6 +69,15 @@ _TERMS = {
         "Convolutional neural network: it reads the first moments of a fault as a picture.",
         "/fault /features /models",
     ),
+    "2D-PCA": (
+        "A way to shrink the picture of a fault to the few columns that hold most of it.",
+        "/fault /features /models",
+    ),
+    "Log-odds": (
+        "A chance on a scale where shares add up: 0 is 50%, +3 about 95% and −3 about 5%.",
+        "/explain",
+    ),
+    "PMU": ("Phasor measurement unit: it measures voltage and angle many times a second.", "/models"),
     "SSAE": (
         "Stacked sparse autoencoder: a neural network that first learns from points with no verdict.",
         "/features /models",
@@ -80,7 +89,7 @@ _TERMS = {
     "Flat start": ("A run with no fault, in which nothing should move.", "/grids"),
 }
 _MARKED = re.compile(
-    r"\b(CCT|TSI|SHAP|t-SNE|CNN|SSAE|CatBoost|pu|[Mm]argin|Slack|Critical machines|Missed instability"
+    r"\b(CCT|TSI|SHAP|t-SNE|CNN|2D-PCA|SSAE|CatBoost|pu|[Mm]argin|Slack|Critical machines|Missed instability"
     r"|False alarms|Calibration|Similarity)\b"
 )
 _BY_LOWER = {term.lower(): words for term, (words, _) in _TERMS.items()}

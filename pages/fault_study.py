@@ -13,12 +13,11 @@ from typing import Any
 import dash
 from dash import ClientsideFunction, Input, Output, State, callback, clientside_callback, ctx, dcc, html
 
-from components.cards import card, error_state, for_point, icon, page_header, slot
+from components.cards import card, empty_state, error_state, for_point, icon, page_header, slot
 from components.charts import graph
 from components.diagram import diagram, legend
 from components.fault_form import NO_LINE, OWN_FAULT, fault_form, replay_controls
 from components.swing import outcome_banner, replay_frames, swing_figure
-from components.uploads import message
 from pages.explain_links import explain_fault_href
 from pages.fault_links import PATH, fault_href, read_clearing_ms, read_fault, read_number
 from pages.fault_recording import fault_views, recording_view
@@ -26,15 +25,13 @@ from pages.fault_window import window_row
 from pages.model_verdicts import model_verdicts
 from pages.results import deciding_fault, finding_of
 from pages.selection import QUERY, SELECTION, Selection, go_to
-from pages.settling import is_settling
+from pages.settling import SETTLED, is_settling
 from tsa_engine.errors import InputError
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.simulation.aftermath import FOLLOW_TO_S
 from tsa_engine.simulation.trajectory import FAULT_AT_S, simulate
 
 dash.register_page(__name__, path=PATH, name="Fault study", order=2, icon="lightning-charge")
-
-_UNSETTLED = "This fault was chosen before the whole list was simulated. The Overview may show a worse one."
 
 
 def layout(_selection: Selection) -> list[Any]:
@@ -48,9 +45,13 @@ def offer_other_view(selected: dict[str, str], query: dict[str, str]) -> html.Di
     return fault_views(Selection(**selected), "recording" in query)
 
 
-@callback(Output("fault-study", "children"), Input(SELECTION, "data"), Input(QUERY, "data"))
-def show_fault(selected: dict[str, str], query: dict[str, str]) -> html.Div:
+@callback(
+    Output("fault-study", "children"), Input(SELECTION, "data"), Input(QUERY, "data"), Input(SETTLED, "data")
+)
+def show_fault(selected: dict[str, str], query: dict[str, str], _settled: str | None) -> Any:
     selection = Selection(**selected)
+    if list(ctx.triggered_prop_ids.values()) == [SETTLED] and query.keys() & {"bus", "trip", "recording"}:
+        return dash.no_update  # the user has moved on, and is not to be disturbed
     if "recording" in query:
         return recording_view(selection, query["recording"])
     try:
@@ -62,14 +63,21 @@ def show_fault(selected: dict[str, str], query: dict[str, str]) -> html.Div:
         )
     try:
         named = read_fault(query)
-        caveat = [message(_UNSETTLED, "info")] if named is None and is_settling(selection) else []
-        return for_point(selection.key, *_study(selection, named or deciding, query, caveat))
+        if named is None and is_settling(selection):
+            return for_point(selection.key, _still_searching(fault_href(selection, deciding)))
+        return for_point(selection.key, *_study(selection, named or deciding, query))
     except InputError as error:
         link = dcc.Link("Open the deciding fault", href=selection.href(PATH), className="btn btn-primary")
         return for_point(selection.key, error_state("This fault cannot be simulated", str(error), link))
 
 
-def _study(selection: Selection, fault: Contingency, query: dict[str, str], caveat: list[Any]) -> list[Any]:
+def _still_searching(href: str) -> html.Div:
+    link = dcc.Link("Study a fault meanwhile", href=href, className="btn btn-secondary")
+    words = "Every contingency is being simulated. The one that decides the verdict then opens here."
+    return empty_state("Finding the fault that matters most", words, link, icon_name="hourglass-split")
+
+
+def _study(selection: Selection, fault: Contingency, query: dict[str, str]) -> list[Any]:
     study = selection.study
     # A listed fault may have a clearing time of its own.
     fault = next((listed for listed in study.contingencies if listed.name == fault.name), fault)
@@ -89,7 +97,6 @@ def _study(selection: Selection, fault: Contingency, query: dict[str, str], cave
     drawing = diagram("fault-diagram", study.grid, selection.point.points, href, fault=fault)
     curves = html.Div([graph("fault-curves"), html.Div(id="replay-cursor")], className="sw-curves")
     body = [
-        *caveat,
         html.Section(fault_form(study, fault, finding, clearing_ms, spans_s, span_s), className="sw-card"),
         html.Div(slot("fault-outcome", "Simulating"), className="sw-banner-place"),
         model_verdicts(),

@@ -86,7 +86,13 @@ def route(href: str, _news: str | None, shown: dict[str, Any] | None) -> dict[st
 
     try:
         study = asked.study
-        approximations = study.grid.approximations
+    except InputError as error:
+        title = "This grid cannot be read" if known_grid else "Unknown grid"
+        words, target = ("Open Grids", "/grids") if known_grid else ("Open the base case", path)
+        link = dcc.Link(words, href=Selection().href(target), className="btn btn-primary")
+        return surroundings(base, "None") | refusal(title, str(error), link)
+    approximations = study.grid.approximations
+    try:
         if path == "/" and "point" not in dict(parse_qsl(url.query)) and has_source(grid_name):
             asked = Selection(grid_name, LIVE)
         follows = asked.point_id in (LIVE, REPLAY)
@@ -99,9 +105,8 @@ def route(href: str, _news: str | None, shown: dict[str, Any] | None) -> dict[st
             selection = Selection(grid_name, newest_section(grid_name, asked.point_id) or BASE_POINT)
         name = "Newest section" if view else selection.point.name
     except InputError as error:
-        title = "Unknown operating point" if known_grid else "Unknown grid"
         link = dcc.Link("Open the base case", href=base.href(path), className="btn btn-primary")
-        return surroundings(base, "None") | refusal(title, str(error), link)
+        return surroundings(base, "None") | refusal("Unknown operating point", str(error), link)
     if path not in pages:
         link = dcc.Link("Open the overview", href=asked.href("/"), className="btn btn-primary")
         return surroundings(asked, name) | refusal("No such page", f"Nothing is at {path}.", link)
