@@ -20,6 +20,7 @@ import waitress
 from flask_bootstrap import Bootstrap5
 
 from pages.access import PASSWORD_VARIABLE, is_loopback, refuse_strangers
+from tsa_engine.errors import InputError
 
 ROOT = Path(__file__).parent
 STYLESHEETS = [
@@ -97,7 +98,6 @@ def main() -> None:
     app = create_app(password)
 
     from pages import engine
-    from tsa_engine.errors import InputError
     from tsa_engine.formats.tables import MAX_FILE_BYTES
 
     try:

@@ -1,6 +1,8 @@
 """Imports run one way."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,3 +55,9 @@ def test_the_engine_never_imports_the_web_layer():
 
 def test_estimators_know_nothing_of_grids():
     assert breaches("tsa_engine.learning", LAYERS[LAYERS.index("tsa_engine.simulation") :]) == []
+
+
+def test_the_server_loads_the_engine_before_numpy():
+    """Or the engine's settings for idle threads would come too late."""
+    check = "import sys, app; assert 'tsa_engine' in sys.modules and 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)

@@ -3,8 +3,15 @@
 Each name is imported on first use, so that a command that needs none starts at once.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+# The idle threads of OpenMP (torch) and OpenBLAS (NumPy) spin by default. Once anything else wants a core,
+# they keep it from the thread that they wait for, and small matrices cost many times as much. Each library
+# reads its setting as it loads.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # the least: 2^4 cycles
 
 if TYPE_CHECKING:
     from tsa_engine.assessment.advice import advise as advise

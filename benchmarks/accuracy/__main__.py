@@ -29,7 +29,7 @@ class Module:
 
     def lacks(self, options: argparse.Namespace) -> list[str]:
         files = [f"--{name}" for name in self.files if getattr(options, name) is None]
-        return files + [f"{peer}, from the peers extra" for peer in self.peers if not find_spec(peer)]
+        return files + [f"{peer} from the peers extra" for peer in self.peers if not find_spec(peer)]
 
 
 MODULES = {
@@ -70,7 +70,7 @@ def main(argv: list[str] | None = None) -> int:
 def _outcome(name: str, options: argparse.Namespace) -> str:
     module = MODULES[name]
     if lacking := module.lacks(options):
-        return f"Skipped: needs {' and '.join(lacking)}"
+        return f"Skipped: needs {', '.join(lacking)}"
     if options.list:
         return "Ready"
     print(f"\n## {name}\n", flush=True)

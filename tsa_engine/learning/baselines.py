@@ -38,9 +38,9 @@ def fit_baselines(
     }
     for name, (classifier, divisor) in baselines.items():
         used = min(rows // divisor, len(X))
-        with parallel_config("threading"):  # a job's process may not start others
+        with parallel_config("threading"):  # a job's process may not start others, even to predict
             classifier.fit(X[:used], unstable[:used])
-        yield name, used, classifier
+            yield name, used, classifier
 
 
 def best_threshold(values: np.ndarray, unstable: np.ndarray) -> float:
