@@ -88,7 +88,7 @@ class Simulation:
 
         def advance_share(share: np.ndarray) -> None:
             span = integrator.Span(share, self.step_s, watch_from_s, not recording)
-            self.system.advance(self.system.arrays, runs, span, integrator.make_work(self.system.arrays))
+            integrator.integrate(self.system.arrays, runs, span, integrator.make_work(self.system.arrays))
 
         blocks = math.ceil(len(chosen) / LANES)
         shares = min(free_threads(), math.ceil(blocks / 2))

@@ -15,7 +15,7 @@ from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.grid.powerflow import PowerFlow, bus_angles_rad, nearest_turn_rad
 from tsa_engine.grid.regulation import switched_pu
 from tsa_engine.simulation.elimination import cheapest_pattern
-from tsa_engine.simulation.integrator import System, integrate
+from tsa_engine.simulation.integrator import System
 from tsa_engine.simulation.models.base import Metered
 from tsa_engine.simulation.step import choose_step_s
 from tsa_engine.simulation.units import Unit, build_units
@@ -72,7 +72,6 @@ class DynamicSystem:
             int(wiring.state_row[-1]),
             _SOURCE_PASSES if any("v_pu" in unit.source.arguments for unit in self.units) else 1,
         )
-        self.advance = integrate
 
     def __reduce__(self) -> tuple[Any, ...]:
         return system_of, (self.grid,)  # the addresses of its code hold in this process only
