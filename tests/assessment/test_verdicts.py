@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tsa_engine import (
     Contingency,
+    OperatingPoints,
     Settings,
     Study,
     assess,
@@ -18,6 +19,7 @@ from tsa_engine import (
     scenarios_from_frame,
     simulate,
 )
+from tsa_engine.grid.network import DynamicRecord, Units
 from tsa_engine.simulation.cct import CctSearch
 from tsa_engine.simulation.runs import Simulation
 
@@ -170,6 +172,15 @@ def break_faults_at(monkeypatch, grid, bus):
         self._runs.x[faults.bus == grid.bus_index(bus), 2] = np.nan
 
     monkeypatch.setattr(Simulation, "__init__", begin_broken)
+
+
+@pytest.mark.parametrize(("damping_pu", "reason"), [(-0.2, "undamped"), (1.0, "")])
+def test_a_small_units_growing_swing_is_not_hidden_by_the_systems_dying_one(ieee39, damping_pu, reason):
+    units = Units(*(column[[*range(10), 9]] for column in vars(ieee39.units).values()))
+    units.id[-1], units.p_mw[-1], units.base_mva[-1], units.q_weight[-1] = "2", 0.5, 1.0, 1e-3
+    dynamics = (*ieee39.dynamics, DynamicRecord(39, "GENCLS", "2", (3.0, damping_pu)))
+    study = Study(replace(ieee39, units=units, dynamics=dynamics), [Contingency(9, 8, 9)])
+    assert assess(study, OperatingPoints.base(study.grid)).reason[0] == reason
 
 
 def test_a_numerical_failure_is_never_a_label(ieee39, monkeypatch):

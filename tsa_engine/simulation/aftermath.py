@@ -16,11 +16,23 @@ LOW_VOLTAGE_PU = 0.8
 # machines with no damping at all, whose swing only wavers.
 UNDAMPED_RATIO = 0.97
 GROWING_RATIO = 1.5
+# A machine with under this share of the inertia is judged alone if its swing is this many times the whole's.
+LIGHT_SHARE, STANDS_OUT = 0.02, 2.0
 _STILL_PU = 1e-5  # a speed swing below this has died out
 
 
 def undamped_ratio(study: Study) -> float:
     return UNDAMPED_RATIO if study.system.has_damping else GROWING_RATIO
+
+
+def _growth(inertia_mws: np.ndarray, swing_pu: np.ndarray) -> np.ndarray:
+    """From swings as (window, run, unit): that of the whole system, or of a light machine that stands out."""
+    share = inertia_mws / np.maximum(inertia_mws.sum(axis=1, keepdims=True), 1e-9)
+    whole_pu = np.sqrt((share * swing_pu**2).sum(axis=2, keepdims=True))
+    sizes_pu = np.dstack(
+        [whole_pu, swing_pu * ((share < LIGHT_SHARE) & (swing_pu[1] > STANDS_OUT * whole_pu[1]))]
+    )
+    return np.where(sizes_pu[1] > _STILL_PU, sizes_pu[1] / np.maximum(sizes_pu[0], 1e-30), 0.0).max(axis=1)
 
 
 class Aftermath:
@@ -48,16 +60,13 @@ class Aftermath:
         No swing counts as clearly dying out at the horizon: a slow, growing mode can hide under fast,
         damped ones until after it.
         """
-        run, sizes_pu = self.run, []
+        run, swings_pu = self.run, []
         run.advance(FOLLOW_TO_S - 2 * SWING_WINDOW_S, which)
         for until_s in (FOLLOW_TO_S - SWING_WINDOW_S, FOLLOW_TO_S):
             run.advance(until_s, which, watch=until_s == FOLLOW_TO_S)
-            inertia = run.inertia_mws
-            sizes_pu.append(
-                np.sqrt((inertia * run.swing_pu**2).sum(axis=1) / np.maximum(inertia.sum(axis=1), 1e-9))
-            )
+            swings_pu.append(run.swing_pu)
         self._watch_voltage(which & ~run.lost)
-        ratio = np.where(sizes_pu[1] > _STILL_PU, sizes_pu[1] / np.maximum(sizes_pu[0], 1e-30), 0.0)
+        ratio = _growth(run.inertia_mws, np.array(swings_pu))
         self.growth = np.select([~which | run.failed, run.lost], [0.0, np.inf], ratio)
 
     def _watch_voltage(self, which: np.ndarray) -> None:
