@@ -228,7 +228,7 @@
   const changes = {
     speed: steer((value) => ({ speed: Number(value) })),
     history: steer((history) => ({ history })),
-    seek: steer((seconds) => ({ time: new Date(1000 * seconds).toISOString() })),
+    seek: steer((seconds) => ({ time: new Date(1000 * seconds).toISOString().slice(0, 19) })), // on the grid's clock
   };
 
   document.addEventListener("change", ({ target }) => changes[target.dataset.do]?.(target));

@@ -18,7 +18,8 @@ from components.uploads import drop_button
 from tsa_engine.errors import Approximation
 from tsa_engine.grid.builtin import BUILT_IN
 from tsa_engine.simulation.study import Study
-from tsa_engine.workspace.grids import NAME_LENGTH, ImportRecord
+from tsa_engine.workspace.grid_files import ImportRecord
+from tsa_engine.workspace.grids import NAME_LENGTH
 
 
 def grid_links(titles: Mapping[str, str], chosen: str, href: Callable[[str], str]) -> list[dcc.Link]:

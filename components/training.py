@@ -32,7 +32,7 @@ def versions_table(
     """Newest first. Only a version that fits the grid and settings in force can be restored."""
 
     def status(version: ModelVersion) -> Any:
-        if version.fingerprint != fingerprint:
+        if not version.fits(fingerprint):
             return html.Span("Stale", className="sw-stale", title="The grid or its settings have changed.")
         if current and version.id == current.id:
             return html.Strong("In use")

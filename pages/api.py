@@ -8,8 +8,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict
-from datetime import UTC
+from dataclasses import asdict, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -27,12 +26,14 @@ from tsa_engine.formats.scenarios import RESULT_COLUMNS
 from tsa_engine.formats.tables import Table
 from tsa_engine.workspace.live import periods
 from tsa_engine.workspace.live.alarms import Alarm, Alarms
-from tsa_engine.workspace.live.feed import Feed, Reading, stored_result
+from tsa_engine.workspace.live.feed import Feed, Reading
 from tsa_engine.workspace.live.outlook import drop_forecast, outlook, set_forecast
 from tsa_engine.workspace.live.replay import Replay
 from tsa_engine.workspace.live.report import point_report, shift_report
+from tsa_engine.workspace.live.results import stored_result
 from tsa_engine.workspace.live.settings import moment, read_time
 from tsa_engine.workspace.live.stamped import file_table, records_table
+from tsa_engine.workspace.live.zones import utc_ns, wall_ns
 
 MAX_BYTES, MAX_LISTED, MAX_WAITING = 20_000_000, 10_000, 100_000
 WRITES_A_SECOND, BURST = 20, 200
@@ -145,7 +146,7 @@ def get_section(grid_name: str, section_id: str) -> dict[str, Any]:
         raise NotFound(str(error)) from error
     if batch.kind != "own":
         raise NotFound(f"Section {section_id} is simulated, and no part of the feed.")
-    time_ns = int(batch.time(row).astype("int64"))
+    time_ns = feed.moment_of(batch, row)
     return _about(feed) | _section(section_id, time_ns, stored_result(feed.history, batch.id, row))
 
 
@@ -228,19 +229,20 @@ def forecast(grid_name: str) -> dict[str, Any]:
 @routes.route(f"{_GRID}/replay", methods=["GET", "PATCH"])
 def replay(grid_name: str) -> dict[str, Any]:
     feed = _feed(grid_name)
-    player = Replay(feed)
+    player, zone = Replay(feed), feed.settings.tzinfo
     if flask.request.method == "PATCH":
         given = _object("history", "playing", "speed", "time")
-        time_ns = read_time(str(given.pop("time")), UTC) if "time" in given else None
+        time_ns = wall_ns(read_time(str(given.pop("time")), zone), zone) if "time" in given else None
         player.control(**given, time_ns=time_ns)
     if (at := player.position()) is None:
         return _about(feed) | {"history": None, "playing": False, "speed": None, "section": None}
     engine.monitor().watch_replay(grid_name)
+    now = player.reading()
     return _about(feed) | {
         "history": at.kind,
         "playing": at.playing,
         "speed": at.speed,
-        "section": _shown(player.reading()),
+        "section": _shown(replace(now, time_ns=utc_ns(now.time_ns or at.time_ns, zone))),
     }
 
 

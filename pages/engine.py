@@ -51,7 +51,7 @@ def study(grid_name: str) -> Study:
 
 def start() -> None:
     """Open the workspace; then, in the background, start feeds, warm the simulator and see to jobs."""
-    workspace()._database.keep_connections()
+    workspace().database.keep_connections()
     monitor()
     threading.Thread(target=_warm, name="warm-simulator", daemon=True).start()
 

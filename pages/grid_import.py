@@ -17,7 +17,7 @@ from pages import engine
 from pages.selection import Selection, go_to
 from tsa_engine.errors import InputError, NeedsApproximation
 from tsa_engine.formats.tables.limits import check_bytes
-from tsa_engine.workspace.grids import GridFile
+from tsa_engine.workspace.grid_files import GridFile
 from tsa_engine.workspace.importing import import_files
 
 UPLOAD_URL = "/_grid-files"

@@ -145,7 +145,9 @@ def upload_forecast(grid_name: str) -> dict[str, str]:
         return {"kind": "error", "text": str(error)}
     used = batch.columns.get("used", [])
     named = ", ".join(used[:4]) + f" and {len(used) - 4} more" * (len(used) > 4)
-    rest = " Every other quantity keeps its base value." * bool(batch.columns.get("defaulted"))
+    rest = " The rest is as in the newest live section, or else the base case." * bool(
+        batch.columns.get("defaulted")
+    )
     return {"kind": "info", "text": f"{batch.name} gives {named} for {batch.size:,} times.{rest}"}
 
 

@@ -69,7 +69,7 @@ def test_a_first_start_shows_a_marked_replay_that_can_be_steered(page):
     assert page.request.get("/api/grids/ieee39/verdict").json()["state"] == "no_data"
 
 
-def test_a_shift_on_a_grid_imported_meanwhile(page, workspace, ieee9, tmp_path):
+def test_a_shift_on_a_grid_imported_meanwhile(page, workspace, ieee9):
     page.goto("/?grid=ieee39&point=replay")
     expect(page.locator(BANNER)).to_be_visible()
     workspace.grids.add(replace(ieee9, name="desk", approximations=("Unit 3 is netted.",)), {}, {})
@@ -89,8 +89,10 @@ def test_a_shift_on_a_grid_imported_meanwhile(page, workspace, ieee9, tmp_path):
 
     page.locator("#live-bell button").click()
     page.fill("#alarm-note", "<b>Lowering</b> unit 2")
-    (tmp_path / "a.csv").write_text("time,gen_2_p_mw\n{time},{gen_2_p_mw}\n".format(**section(140)))
-    assert page.request.patch(f"{API}/feed", data={"folder": str(tmp_path)}).ok
+    (workspace.folder / "feeds" / "a.csv").write_text(
+        "time,gen_2_p_mw\n{time},{gen_2_p_mw}\n".format(**section(140))
+    )
+    assert page.request.patch(f"{API}/feed", data={"folder": str(workspace.folder / "feeds")}).ok
     expect(page.locator("#live-pill")).to_have_text("LiveSecure")
     expect(page.locator("#point-name")).to_have_text(name)
     page.get_by_role("button", name="Acknowledge").click()

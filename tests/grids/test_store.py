@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,10 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tsa_engine.errors import InputError
+from tsa_engine.files import write_sealed
 from tsa_engine.grid.contingencies import Contingency
 from tsa_engine.simulation.study import Settings, Study
-from tsa_engine.workspace.grids import GridFile, Grids, safe_name
+from tsa_engine.workspace import Workspace
+from tsa_engine.workspace.grid_files import GridFile
+from tsa_engine.workspace.grids import Grids, safe_name
+from tsa_engine.workspace.history import History
 from tsa_engine.workspace.importing import import_files, open_study
+from tsa_engine.workspace.live.feed import Feed
 
 RAW, DYR = (Path(__file__).with_name(f"valley.{suffix}") for suffix in ("raw", "dyr"))
 HEAVIER = GridFile("new.dyr", DYR.read_bytes().replace(b"3.5", b"4.5"))
@@ -62,7 +68,7 @@ def test_files_that_the_list_does_not_fit_replace_nothing(workspace, valley):
 
 @pytest.mark.parametrize("name", ["valley", "ieee9"])
 def test_an_edit_is_in_force_for_every_reader_until_it_is_undone(workspace, valley, name):
-    other, before = Grids(workspace.folder), workspace.study(name)
+    other, before = Grids(workspace.database), workspace.study(name)
     listed = [replace(before.contingencies[0], clearing_s=0.12, position=0.25)]
     other.edit(name, lambda study: Study(study.grid, listed, Settings(marginal_s=0.03)))
     after = workspace.study(name)
@@ -109,7 +115,7 @@ def test_a_file_is_opened_without_being_kept(workspace):
 
 
 def test_importing_the_same_files_again_mends_a_damaged_copy(workspace, valley):
-    path = next(workspace.folder.glob("grids/*/*/grid.json"))
+    path = next(workspace.folder.glob("grids/*/*/grid*.json"))
     whole = path.read_bytes()
     path.write_bytes(whole[:50])
     import_files(RAW, DYR, replacing=True)
@@ -121,3 +127,46 @@ def test_a_built_in_grid_takes_approximated_dynamics(workspace, tmp_path):
         "1 'GENCLS' 1 9.5 2 /\n2 'GENCLS' 1 3.3 2 /\n3 'GENCLS' 1 2.3 2 /\n1 'MYGOV' 1 1 /"
     )
     assert "MYGOV" in open_study("ieee9", tmp_path / "two.dyr", approximate=True).grid.approximations[0]
+
+
+def test_a_grid_with_a_feed_is_deleted_only_once_that_is_ended(workspace, valley):
+    feed = Feed(valley, workspace)
+    feed.configure(zone="Asia/Tokyo")
+    feed.post([{"time": "2020-01-01 10:00", "load_scale": 1}])
+    feed.assess_newest()
+    feed.check_age()
+    with pytest.raises(InputError, match="End its feed"):
+        workspace.grids.delete("valley")
+    for alarm in feed.alarms.open():
+        feed.alarms.acknowledge(alarm.id, "Retired", "", feed.clock())
+    feed.end()
+    workspace.grids.delete("valley")
+    again = Feed(import_files(RAW, DYR), workspace)
+    assert (again.history.summary("own").sections, again.settings.zone) == (1, "Asia/Tokyo")
+
+
+def test_files_with_other_elements_do_not_hide_a_history(workspace, valley):
+    History(valley, workspace).import_sections(b"time,load_scale\n2020-01-01 10:00,1\n")
+    with pytest.raises(InputError, match=r"history.*Nothing was replaced"):
+        import_files(
+            GridFile("v.raw", RAW.read_bytes().replace(b"203", b"209")), DYR, "valley", replacing=True
+        )
+    assert History(import_files(RAW, HEAVIER, replacing=True), workspace).summary("own").sections == 1
+
+
+def test_a_table_uploaded_again_is_read_against_the_new_base_case(workspace, valley):
+    grid, table = valley.grid, b"load_scale\n1.1\n"
+    heavier = replace(grid, loads=replace(grid.loads, p_mw=1.2 * grid.loads.p_mw))
+    old, new = (workspace.upload(each, table, "plan.csv").points(0, 1) for each in (grid, heavier))
+    assert new.load_p_mw == pytest.approx(1.2 * old.load_p_mw)
+    assert workspace.generate(grid, 3, 0) != workspace.generate(heavier, 3, 0)
+
+
+def test_a_release_with_other_fields_reads_the_grid_from_its_files(workspace, valley, tmp_path):
+    later = shutil.copytree(workspace.folder, tmp_path / "later")
+    (path,) = later.glob("grids/*/*/grid*.json")
+    stored = json.loads(path.read_bytes())
+    del stored["buses"]["area"]
+    path.unlink()
+    write_sealed(path.with_name("grid.json"), json.dumps(stored).encode())
+    assert Workspace(later).study("valley").fingerprint == valley.fingerprint

@@ -13,7 +13,7 @@ class Room:
 
     def __init__(self, folder):
         self.workspace = Workspace.open(folder)
-        self.workspace._database.keep_connections()
+        self.workspace.database.keep_connections()
         self.now_ns = read_time("2026-03-01T12:00:00Z", None)
         self.feed.configure(zone="UTC", stale_s=60)
 

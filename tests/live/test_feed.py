@@ -34,7 +34,9 @@ def test_a_section_joins_the_history_before_its_receipt_and_is_assessed_once(roo
     point = room.workspace.point(room.feed.grid, first.point_id)
     assert (first.status, point.points.unit_p_mw[0, 1], room.verdict) == ("accepted", 185, None)
     batch = room.feed.history.batch("own")
-    assert len(room.workspace._verdicts.missing(batch, room.feed.study.fingerprint)) == 0  # no job takes it
+    assert (
+        len(room.workspace.verdict_store.missing(batch, room.feed.study.fingerprint)) == 0
+    )  # no job takes it
     room.work()
     (again,) = room.feed.post([section])
     room.work()
@@ -227,3 +229,17 @@ def test_of_two_servers_one_assesses_and_the_other_takes_over(room, simulated):
         second.stop()
     assert simulated == [140, 160, 185]
     assert room.standing == ["insecure", "marginal"]
+
+
+def test_a_passing_failure_of_the_simulator_is_no_verdict_for_good(room, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(verdicts, "assess", out_of_memory)
+        room.play("insecure", "marginal")
+        assert not room.feed.retry_failed()
+    assert room.feed.retry_failed() and not room.feed.retry_failed()
+    assert periods.sections(room.feed, "live", *EVER)["verdict"].tolist() == ["insecure", "marginal"]
+    alarms = {(alarm.kind, alarm.verdict) for alarm in room.feed.alarms.open()}
+    assert alarms == {("uncertain", "uncertain"), ("marginal", "marginal"), ("late", "insecure")}

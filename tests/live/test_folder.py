@@ -3,6 +3,7 @@ import os
 import pandas as pd
 import pytest
 
+from tsa_engine.errors import InputError
 from tsa_engine.formats.tables import table_bytes
 from tsa_engine.workspace.live.folder import PATIENCE_S, FolderWatch
 
@@ -12,7 +13,7 @@ HEADER = "time,load_scale,gen_2_p_mw\n"
 class Exports:
     def __init__(self, room, folder):
         self.room, self.folder = room, folder
-        folder.mkdir()
+        folder.mkdir(parents=True)
         room.feed.configure(folder=str(folder))
         self.restart()
 
@@ -40,8 +41,8 @@ class Exports:
 
 
 @pytest.fixture
-def exports(room, tmp_path):
-    return Exports(room, tmp_path / "exports")
+def exports(room):
+    return Exports(room, room.workspace.folder / "feeds" / "exports")
 
 
 def test_a_file_cut_at_any_byte_gives_no_section_and_the_finished_one_does(room, exports):
@@ -102,3 +103,18 @@ def test_a_vanished_folder_is_named_in_the_alarm(room, exports):
     exports.folder.rename(exports.folder.with_name("gone"))
     exports.look(61)
     assert "cannot be read" in room.feed.alarms.open()[0].message
+
+
+def test_no_file_outside_the_feeds_root_is_read(room, exports, tmp_path_factory, monkeypatch):
+    private = tmp_path_factory.mktemp("private")
+    (private / "keys.txt").write_text("hunter2,swordfish\n1,2\n")
+    (exports.folder / "link.csv").symlink_to(private / "keys.txt")
+    (exports.folder / "door").symlink_to(private)
+    exports.look()
+    exports.look(PATIENCE_S)
+    assert "hunter2" not in room.feed.unread(9)[0]["problem"]
+    for folder in (private, private / "absent", exports.folder / "door", exports.folder / ".." / ".." / ".."):
+        with pytest.raises(InputError, match="TSA_FEED_ROOT"):
+            room.feed.configure(folder=str(folder))
+    monkeypatch.setenv("TSA_FEED_ROOT", str(private))
+    assert room.feed.configure(folder=str(private)).folder == str(private)

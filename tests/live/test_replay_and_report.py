@@ -64,7 +64,7 @@ def test_a_replay_leaves_no_trace_in_the_real_history_log_or_report(room, replay
 
 def test_the_built_in_demo_meets_an_alarm_within_eight_sections(tmp_path):
     workspace = Workspace.open(tmp_path)
-    workspace._database.keep_connections()
+    workspace.database.keep_connections()
     clock = iter(range(0, 10**13, 10**10))
     replay = Replay(tsa.Feed(workspace.study("ieee39"), workspace, lambda: next(clock)))
     replay.start("demo")

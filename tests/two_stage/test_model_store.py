@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -109,3 +110,19 @@ def test_the_dashboard_prepares_once_and_respects_a_cancellation(workspace, monk
     assert len(sent) == 1
     engine.prepare_models("ieee9", retry=True)
     assert len(sent) == 2
+
+
+@pytest.mark.parametrize("name", ["two-stage", "two-stage-light", "image-cnn", "margin", "tri-ssae"])
+def test_only_a_post_fault_model_outlives_an_edit_of_the_list(workspace, study, name):
+    trained = Trained(SimpleNamespace(save=lambda folder: None), [], "", {})
+    version = workspace.models.add(
+        name, trained, grid="ieee9", fingerprint=study.fingerprint, size="quick", seed=0
+    )
+    edited = tsa.Study(study.grid, study.contingencies[:2], tsa.Settings(clearing_s=0.1, marginal_s=0.03))
+    kept = None if name in ("margin", "tri-ssae") else version
+    assert workspace.models.current(name, edited.fingerprint) == kept
+    for other in (
+        tsa.Study(study.grid, None, tsa.Settings(horizon_s=3)),
+        tsa.Study(replace(study.grid, f_hz=50)),
+    ):
+        assert workspace.models.current(name, other.fingerprint) is None

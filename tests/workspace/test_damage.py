@@ -9,7 +9,7 @@ from tsa_engine.errors import InputError
 from tsa_engine.files import DamagedError, write_sealed
 from tsa_engine.formats.tables import read_table
 from tsa_engine.training import Trained
-from tsa_engine.workspace import grids
+from tsa_engine.workspace import grid_files, grids
 from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.estimates import estimate_files
 from tsa_engine.workspace.history import History
@@ -115,8 +115,8 @@ def test_only_the_newest_drafts_are_kept(workspace, ieee9, monkeypatch):
 def test_a_damaged_grid_is_named_and_the_same_import_replaces_it(workspace, ieee9, damage):
     grid = replace(ieee9, name="mine")
     workspace.grids.add(grid, {}, {})
-    damage(next(workspace.folder.rglob("grid.json")))
-    for remembered in (grids._grid, grids._study):  # as after a restart
+    damage(next(workspace.folder.rglob("grid-*.json")))
+    for remembered in (grid_files.stored_grid, grids._study):  # as after a restart
         remembered.cache_clear()
 
     with pytest.raises(DamagedError, match="Import its files again"):

@@ -153,7 +153,7 @@ def test_stored_verdicts_equal_the_engines_and_stale_ones_are_replaced(workspace
     slower = Study(ieee9, settings=replace(study.settings, clearing_s=0.2))
     assert workspace.verdicts(slower, batch.id).empty
 
-    workspace._database.query("UPDATE verdicts SET fingerprint = 'earlier', verdict = 'secure'")
+    workspace.database.query("UPDATE verdicts SET fingerprint = 'earlier', verdict = 'secure'")
     later = Workspace(workspace.folder)
     assert later.verdicts(study, batch.id).empty
     finish(later, batch, until)
@@ -164,7 +164,9 @@ def test_stored_verdicts_equal_the_engines_and_stale_ones_are_replaced(workspace
 def test_a_killed_assessment_resumes_without_losing_or_repeating_rows(workspace, ieee9, until):
     study = workspace.study("ieee9")
     batch = workspace.generate(ieee9, 640, seed=1)
-    workspace._verdicts.add(batch.id, study.fingerprint, np.array([70]), unassessed("uncertain", ["mark"]))
+    workspace.verdict_store.add(
+        batch.id, study.fingerprint, np.array([70]), unassessed("uncertain", ["mark"])
+    )
     workspace.assess(batch)
     until(lambda: workspace.assessment(batch).done > 1)
     workspace.jobs.stop_workers()
@@ -176,4 +178,4 @@ def test_a_killed_assessment_resumes_without_losing_or_repeating_rows(workspace,
     verdicts = workspace.verdicts(study, batch.id)
     assert list(verdicts["point_id"]) == [f"{batch.id}-{row}" for row in range(1, 641)]
     assert verdicts["message"][70] == "mark"
-    assert workspace._database.query("SELECT max(arrival) FROM verdicts")[0][0] == 640
+    assert workspace.database.query("SELECT max(arrival) FROM verdicts")[0][0] == 640

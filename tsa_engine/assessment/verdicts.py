@@ -34,6 +34,7 @@ _BLANK: dict[str, Any] = {
     "deciding_contingency": "",
 }
 VERDICT_COLUMNS = tuple(_BLANK)
+NUMBER_COLUMNS = ("cct_s", "margin_s", "slack_mw")
 _CHUNKS_A_PART = 2
 _SLOW_LIST = 10_000  # in `list_cost`: a point takes seconds
 
@@ -67,7 +68,7 @@ def unassessed(verdict: str, messages: Iterable[str]) -> pd.DataFrame:
 
 def verdict_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     frame = pd.DataFrame([_BLANK | row for row in rows], columns=list(_BLANK))
-    return frame.astype(dict.fromkeys(("cct_s", "margin_s", "slack_mw"), float))
+    return frame.astype(dict.fromkeys(NUMBER_COLUMNS, float))
 
 
 def _assess_chunk(study: Study, points: OperatingPoints) -> list[dict[str, Any]]:

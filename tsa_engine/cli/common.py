@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import tsa_engine as tsa
+from tsa_engine.errors import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-_NAMES_SHOWN = 8
 _SETTINGS = ("clearing", "marginal", "horizon")
 _AS_SET = "default: the grid's setting, at first"
 
@@ -125,8 +125,8 @@ def read_and_report(grid: tsa.Grid, path: Path) -> tsa.Scenarios:
 
 
 def report_columns(columns: ColumnReport) -> None:
-    report(f"Columns used: {_listing(columns.used)}")
-    report(f"Columns defaulted: {_listing(columns.defaulted)}")
+    report(f"Columns used: {listed(columns.used) or 'none'}")
+    report(f"Columns defaulted: {listed(columns.defaulted) or 'none'}")
     report(f"Columns ignored: {', '.join(columns.ignored) or 'none'}")
 
 
@@ -138,8 +138,3 @@ def progress_bar(total: int, unit: str) -> tqdm:
     from tqdm import tqdm
 
     return tqdm(total=total, unit=f" {unit}", mininterval=0.1 if sys.stderr.isatty() else 10)
-
-
-def _listing(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return (", ".join(names[:_NAMES_SHOWN]) or "none") + (f" and {more} more" if more > 0 else "")

@@ -12,7 +12,8 @@ from tsa_engine.cli import common
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tsa_engine.workspace.grids import Grids, ImportRecord
+    from tsa_engine.workspace.grid_files import ImportRecord
+    from tsa_engine.workspace.grids import Grids
 
 _CHANGES = ("faults", "area", "min_kv", "clearing", "marginal", "horizon")
 

@@ -120,7 +120,7 @@ def predict(arguments: argparse.Namespace) -> pd.DataFrame:
     study = common.chosen_study(arguments)
     if version is None:
         return judge(workspace, fitting_model(study, arguments.method), study, table)
-    if version.fingerprint != study.fingerprint:
+    if not version.fits(study.fingerprint):
         raise tsa.InputError(f"Model {version.id} was made for {version.grid}, with other data or settings.")
     common.report(f"Using the {version.size} {version.method} model {version.id}, trained {version.created}.")
     return judge(workspace, models.load(version, method(version.method).load), study, table)

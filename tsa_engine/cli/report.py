@@ -28,6 +28,8 @@ def add_commands(commands: common.Commands) -> None:
 def report(arguments: argparse.Namespace) -> pd.DataFrame:
     import pandas as pd
 
+    from tsa_engine.workspace import Workspace
+
     path, study = arguments.file, common.chosen_study(arguments)
     if path.suffix.lower() not in (".html", ".htm"):
         raise tsa.InputError(f"{path} is where the report goes, so its name must end in .html.")
@@ -43,7 +45,7 @@ def report(arguments: argparse.Namespace) -> pd.DataFrame:
             study, point, arguments.scenario or f"First row of {arguments.scenarios.name}"
         )
     elif arguments.point:
-        stored = tsa.Feed(study).workspace.point(study.grid, arguments.point)
+        stored = Workspace.open().point(study.grid, arguments.point)
         if stored.problem:
             raise tsa.InputError(stored.problem)
         text = tsa.point_report(study, stored.points, stored.name)

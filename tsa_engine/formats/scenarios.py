@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from tsa_engine.formats.scenario_columns import (
 )
 from tsa_engine.formats.tables import Table, column_key, read_table, table_from_frame
 from tsa_engine.formats.tables.table import Problems
-from tsa_engine.grid.network import Grid
+from tsa_engine.grid.network import Grid, Loads
 from tsa_engine.grid.points import OperatingPoints, balance
 
 __all__ = [
@@ -95,10 +95,17 @@ class Scenarios:
         return self.points[rows]
 
 
-def read_scenarios(grid: Grid, source: bytes | Path | str, name: str | None = None) -> Scenarios:
-    """Read a scenario table. A bad header raises `InputError`; a bad row only gets its problem noted."""
+def read_scenarios(
+    grid: Grid, source: bytes | Path | str, name: str | None = None, start: OperatingPoints | None = None
+) -> Scenarios:
+    """Read a scenario table. A bad header raises `InputError`; a bad row only gets its problem noted.
+
+    What the table leaves out is as in the point `start`, by default the base case.
+    """
     known = quantities(grid)
-    return scenarios_from_table(grid, read_table(source, name, lambda header: column_key(header) in known))
+    return scenarios_from_table(
+        grid, read_table(source, name, lambda header: column_key(header) in known), start
+    )
 
 
 def scenarios_from_frame(grid: Grid, frame: pd.DataFrame) -> Scenarios:
@@ -123,7 +130,8 @@ def scenario_template(grid: Grid) -> pd.DataFrame:
     return pd.concat([pd.DataFrame({"scenario": ["Base case"]}), base.drop(columns=following)], axis=1)
 
 
-def scenarios_from_table(grid: Grid, table: Table) -> Scenarios:
+def scenarios_from_table(grid: Grid, table: Table, start: OperatingPoints | None = None) -> Scenarios:
+    base_loads, grid = grid.loads, grid if start is None else _based_on(grid, start)
     used, label_headers, others = _sort_headers(grid, table)
     problems = table.problems()
     given = _read_quantities(table, used, problems)
@@ -135,7 +143,7 @@ def scenarios_from_table(grid: Grid, table: Table) -> Scenarios:
     good = problems.counts == 0
     points = OperatingPoints.base(grid, len(table))
     points[good] = _build_points(
-        grid, {quantity: given[quantity.name].to_numpy()[good] for quantity in used.values()}
+        grid, base_loads, {quantity: given[quantity.name].to_numpy()[good] for quantity in used.values()}
     )
     valid_names = dict.fromkeys(quantity.name for quantity in quantities(grid).values())
     report = ColumnReport(
@@ -275,7 +283,19 @@ def _ends_with_sums(given: pd.DataFrame) -> bool:
     return len(given) > 2 and bool(np.isclose(given.iloc[:-1].sum(), given.iloc[-1], rtol=1e-3).any())
 
 
-def _build_points(grid: Grid, columns: dict[Quantity, np.ndarray]) -> OperatingPoints:
+def _based_on(grid: Grid, point: OperatingPoints) -> Grid:
+    """The grid with that point as its base case."""
+    p_mw = np.where(point.unit_on[0], point.unit_p_mw[0], grid.units.p_mw)
+    return replace(
+        grid,
+        loads=replace(grid.loads, p_mw=point.load_p_mw[0], q_mvar=point.load_q_mvar[0]),
+        units=replace(grid.units, p_mw=p_mw, vm_pu=point.unit_vm_pu[0], in_service=point.unit_on[0]),
+        branches=replace(grid.branches, in_service=point.branch_on[0]),
+    )
+
+
+def _build_points(grid: Grid, scaled: Loads, columns: dict[Quantity, np.ndarray]) -> OperatingPoints:
+    """`scaled` are the loads at a `load_scale` of 1."""
     points = OperatingPoints.base(grid, len(next(iter(columns.values()))))
     points.unit_p_mw[:] = grid.units.p_mw  # a unit that is switched on starts from its stored output
     free = np.ones(len(grid.units.bus), bool)
@@ -283,8 +303,8 @@ def _build_points(grid: Grid, columns: dict[Quantity, np.ndarray]) -> OperatingP
     for quantity in sorted(columns, key=lambda q: (q.field != LOAD_SCALE, q.field != "load_p_mw")):
         values, element = columns[quantity], quantity.element
         if quantity.field == LOAD_SCALE:
-            points.load_p_mw[:] *= values[:, None]
-            points.load_q_mvar[:] *= values[:, None]
+            points.load_p_mw[:] = scaled.p_mw * values[:, None]
+            points.load_q_mvar[:] = scaled.q_mvar * values[:, None]
             continue
         getattr(points, quantity.field)[:, element] = values
         if quantity.field == "load_p_mw":

@@ -24,7 +24,7 @@ _NAMES = {column_key(header): name for name, headers in _HEADERS.items() for hea
 
 @dataclass(frozen=True, eq=False)
 class TicketTable:
-    tickets: pd.DataFrame  # the good rows: `time` and the PARTS
+    tickets: pd.DataFrame  # the good rows: `time`, that as `written`, and the PARTS
     problems: list[str]  # one for each other row
     ignored: list[str]  # headers
 
@@ -41,7 +41,7 @@ def read_tickets(source: bytes | Path | str, name: str | None = None) -> TicketT
             "Give the date and time in one cell, such as 2024-12-31 18:00."
         )
     problems.add(headers["time"], table.text(headers["time"]) == "", "A ticket needs its date and time.")
-    tickets = pd.DataFrame({"time": times} | dict.fromkeys(PARTS, ""))
+    tickets = pd.DataFrame({"time": times, "written": table.text(headers["time"])} | dict.fromkeys(PARTS, ""))
     for part in PARTS:
         if part in headers:
             tickets[part] = [clean_text(text) for text in table.text(headers[part])]

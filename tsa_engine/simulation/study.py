@@ -38,6 +38,11 @@ class Settings:
             raise InputError(f"The horizon is {self.horizon_s:g} s; it must lie between 2 and 10 s.")
 
 
+def physics_part(fingerprint: str) -> str:
+    """The part of a study's fingerprint that differs whenever the outcome of a given fault could."""
+    return fingerprint.partition("_")[0]
+
+
 class Study:
     """Checks its parts against each other, and raises `InputError` if they do not fit."""
 
@@ -52,10 +57,11 @@ class Study:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Differs whenever a verdict could."""
+        """Differs whenever a verdict could. It begins with its `physics_part`."""
+        physics = [RULES_VERSION, grid_to_json(self.grid), float(self.settings.horizon_s)]
         faults = [column.tolist() for column in astuple(self.faults)]
-        parts = [RULES_VERSION, grid_to_json(self.grid), faults, list(map(float, astuple(self.settings)))]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
+        parts = physics, [faults, list(map(float, astuple(self.settings)))]
+        return "_".join(hashlib.sha256(json.dumps(part).encode()).hexdigest()[:14] for part in parts)
 
     def with_list(self, contingencies: Sequence[Contingency] | None) -> Study:
         """None gives the default list."""

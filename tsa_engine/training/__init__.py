@@ -33,6 +33,8 @@ PREPARED = (
     "stability-map",
     "section-bands",
 )
+# These draw faults of their own, so the contingency list has no bearing on them.
+POST_FAULT = ("two-stage", "two-stage-light", "image-cnn", "bus-40")
 NEEDS = {"two-stage-light": ("two-stage",)}
 
 

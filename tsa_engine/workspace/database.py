@@ -47,6 +47,8 @@ CREATE TABLE verdicts (
     UNIQUE (batch_id, fingerprint, row)
 );
 CREATE INDEX verdicts_by_arrival ON verdicts (batch_id, fingerprint, arrival);
+CREATE INDEX verdicts_failed ON verdicts (batch_id, fingerprint, arrival)
+    WHERE verdict = 'uncertain' AND decided_by = '';
 CREATE TABLE sections (
     batch_id INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
     row INTEGER NOT NULL,
@@ -100,6 +102,7 @@ CREATE TABLE arrivals (
     UNIQUE (layout, time_ns, problem)
 );
 CREATE INDEX arrivals_waiting ON arrivals (batch_id, time_ns) WHERE waiting;
+CREATE INDEX arrivals_by_section ON arrivals (batch_id, row);
 CREATE INDEX arrivals_unread ON arrivals (layout, id) WHERE problem != '';
 CREATE TABLE watched_files (grid TEXT, path TEXT, state TEXT NOT NULL, PRIMARY KEY (grid, path));
 CREATE TABLE alarms (
@@ -133,7 +136,9 @@ CREATE TABLE replays (
 CREATE TABLE forecasts (
     layout TEXT PRIMARY KEY,
     batch_id INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
-    times BLOB NOT NULL
+    times BLOB NOT NULL,
+    start_ns INTEGER,
+    switching BLOB
 );
 CREATE TABLE drafts (
     id TEXT PRIMARY KEY,

@@ -6,15 +6,13 @@ one folder for each import, named after its content. Every change is one atomic 
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 import shutil
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from dataclasses import asdict
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -24,37 +22,28 @@ from filelock import FileLock
 
 from tsa_engine.errors import InputError
 from tsa_engine.files import (
-    DamagedError,
-    discard,
-    is_sound,
-    is_sound_folder,
-    partial_folder,
-    seal_folder,
     whole_file,
 )
-from tsa_engine.formats.grid_json import grid_from_json, grid_to_json
 from tsa_engine.grid.builtin import BUILT_IN, load_grid
 from tsa_engine.grid.contingencies import Contingency, default_contingencies
 from tsa_engine.grid.network import Grid
 from tsa_engine.simulation.study import Settings, Study
+from tsa_engine.workspace.batches import layout_of
+from tsa_engine.workspace.database import Database
+from tsa_engine.workspace.grid_files import (
+    GridFile,
+    ImportRecord,
+    store_import,
+    stored_file,
+    stored_grid,
+    stored_record,
+)
+from tsa_engine.workspace.live.state import FeedState
 
 NAME_LENGTH = 40
 _PREFIX = "grid-"  # so that no name is one that Windows reserves
 _STAGED_S = 24 * 3600
 _STUDY, _BEFORE = "study.json", "study-before.json"
-
-
-@dataclass(frozen=True)
-class GridFile:
-    name: str
-    content: bytes
-
-
-@dataclass(frozen=True)
-class ImportRecord:
-    created: str
-    files: dict[str, str]  # the user's name for each of `network` and `dynamics`
-    report: dict[str, Any]  # the fields of an `ImportReport`
 
 
 def safe_name(text: str) -> str:
@@ -63,8 +52,8 @@ def safe_name(text: str) -> str:
 
 
 class Grids:
-    def __init__(self, folder: Path) -> None:
-        self._root = folder / "grids"
+    def __init__(self, database: Database) -> None:
+        self._database, self._root = database, database.path.parent / "grids"
         self._root.mkdir(exist_ok=True)
 
     def titles(self) -> dict[str, str]:
@@ -85,15 +74,14 @@ class Grids:
     def record(self, name: str) -> ImportRecord | None:
         """None for a built-in grid."""
         version = self._state(name).get("version")
-        return _record(self._folder(name) / version) if version else None
+        return stored_record(self._folder(name) / version) if version else None
 
     def original(self, name: str, part: str) -> GridFile:
         """The `network` or `dynamics` file, byte for byte."""
-        record = self.record(name)
-        if record is None or part not in record.files:
+        version = self._state(name).get("version")
+        if not version or not (file := stored_file(self._folder(name) / version, part)):
             raise InputError(f"{name} has no {part} file.")
-        path = self._folder(name) / self._state(name)["version"] / part
-        return GridFile(record.files[part], path.read_bytes())
+        return file
 
     def stage(self, content: bytes) -> str:
         """Hold an uploaded file for a day, and give the key to it."""
@@ -125,12 +113,7 @@ class Grids:
         self, grid: Grid, report: dict[str, Any], files: dict[str, GridFile], replacing: bool = False
     ) -> Study:
         """Keep a grid under its name. One that it replaces stays on disk, and hands on its study."""
-        name, folder, text = grid.name, self._folder(grid.name), grid_to_json(grid)
-        contents = {part: file.content for part, file in files.items()}
-        version = hashlib.sha256(b"".join([text.encode(), *contents.values()])).hexdigest()[:16]
-        created = datetime.now(UTC).isoformat(timespec="seconds")
-        record = ImportRecord(created, {part: file.name for part, file in files.items()}, report)
-        contents |= {"grid.json": text.encode(), "record.json": json.dumps(asdict(record)).encode()}
+        name, folder = grid.name, self._folder(grid.name)
         with self._lock():
             self.check_name(name, replacing)
             state = self._state(name) if name in self.titles() else {}
@@ -142,14 +125,10 @@ class Grids:
                     f"The contingency list of {name} does not fit the new files: {error} "
                     "Nothing was replaced. Mend the list, or import under another name."
                 ) from error
+            if state:
+                self._check_history_fits(grid)
             folder.mkdir(exist_ok=True)
-            if not is_sound_folder(folder / version):
-                with partial_folder(folder) as draft:
-                    for file_name, content in contents.items():
-                        (draft / file_name).write_bytes(content)
-                    seal_folder(draft)
-                    discard(folder / version)
-                    draft.rename(folder / version)
+            version = store_import(folder, grid, report, files)
             (folder / _BEFORE).unlink(missing_ok=True)
             self._put(name, state | {"version": version})
         return self.study(name)
@@ -160,6 +139,13 @@ class Grids:
             if name in BUILT_IN:
                 raise InputError(f"{name} is built in, and cannot be deleted.")
             self._text(name)
+            feed = FeedState(self._database, name)
+            if feed.is_in_use:
+                raise InputError(
+                    f"{name} has a live feed. End its feed first, so that no alarm goes unseen: "
+                    "on the Overview, under Feed."
+                )
+            feed.disconnect()
             (self._folder(name) / _STUDY).unlink()
             shutil.rmtree(self._folder(name))
 
@@ -191,6 +177,19 @@ class Grids:
                 raise InputError(f"{name} has no change to take back.")
             (self._folder(name) / _BEFORE).replace(self._folder(name) / _STUDY)
             return self.study(name)
+
+    def _check_history_fits(self, grid: Grid) -> None:
+        """Sections that a feed brought may exist nowhere else, and are read only against their own layout."""
+        try:
+            layout = layout_of(self.study(grid.name).grid)
+        except InputError:  # the damaged grid is being mended
+            return
+        query = "SELECT 1 FROM batches WHERE layout = ? AND kind = 'own' AND size > 0"
+        if layout != layout_of(grid) and self._database.query(query, layout):
+            raise InputError(
+                f"The new files have other loads, units or branches than the history of {grid.name}, which "
+                "would be hidden. Nothing was replaced. Import them under another name."
+            )
 
     def _put(self, name: str, state: dict[str, Any], file_name: str = _STUDY) -> None:
         with whole_file(self._folder(name) / file_name) as file:
@@ -234,18 +233,5 @@ def _listed(state: dict[str, Any]) -> list[Contingency] | None:
 @lru_cache(maxsize=16)
 def _study(folder: Path, name: str, text: bytes) -> Study:
     state = _parse(folder, text)
-    grid = load_grid(name) if name in BUILT_IN else _grid(folder / state["version"])
+    grid = load_grid(name) if name in BUILT_IN else stored_grid(folder / state["version"], name)
     return Study(grid, _listed(state), Settings(**state.get("settings", {})))
-
-
-@lru_cache(maxsize=16)
-def _grid(folder: Path) -> Grid:
-    if not is_sound(folder / "grid.json"):
-        raise DamagedError(
-            f"The stored grid in {folder} cannot be read. Import its files again, replacing it."
-        )
-    return grid_from_json((folder / "grid.json").read_text("utf-8"))
-
-
-def _record(folder: Path) -> ImportRecord:
-    return ImportRecord(**json.loads((folder / "record.json").read_bytes()))

@@ -1,7 +1,7 @@
 """A grid's two histories of time-stamped sections: the user's own, and the simulated demo.
 
 Each is one batch that grows at its end. So a section has a point id, and its verdict is stored, found by
-fingerprint and simulated like that of any other point.
+fingerprint and simulated like that of any other point. Times are those on the grid's own clock.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import sqlite3
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,14 +17,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tsa_engine.assessment.verdicts import assess_in_parts
+from tsa_engine.assessment.verdicts import NUMBER_COLUMNS, assess_in_parts
 from tsa_engine.datasets.base import Progress, quiet
 from tsa_engine.errors import InputError
-from tsa_engine.formats.scenarios import RESULT_COLUMNS, ColumnReport, read_scenarios
+from tsa_engine.formats.scenarios import RESULT_COLUMNS, ColumnReport, scenarios_from_table
 from tsa_engine.formats.tickets import read_tickets
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.study import Study
 from tsa_engine.workspace.batches import HISTORIES, HistoryBatch, layout_of
+from tsa_engine.workspace.live.stamped import file_table, written
+from tsa_engine.workspace.live.state import FeedState
+from tsa_engine.workspace.live.zones import wall_times
 from tsa_engine.workspace.tickets import NEARBY, Tickets
 from tsa_engine.workspace.workspace import Workspace, point_id
 
@@ -55,7 +59,7 @@ class History:
     def __init__(self, study: Study, workspace: Workspace | None = None) -> None:
         self.study, self.grid = study, study.grid
         self.workspace = workspace or Workspace.open()
-        self._database = self.workspace._database
+        self._database = self.workspace.database
         self.tickets = Tickets(self._database, study)
 
     def batch(self, kind: str) -> HistoryBatch | None:
@@ -159,12 +163,13 @@ class History:
         connection.execute("UPDATE batches SET size = ? WHERE id = ?", (size + len(new), batch.id))
         is_new = np.isin(np.arange(len(stamps)), new)
         same, again = is_new.copy(), np.flatnonzero(~is_new)
-        same[again] = _same(points[again], batch.unpack([held[stamps[row]][1] for row in again]))
+        same[again] = same_points(points[again], batch.unpack([held[stamps[row]][1] for row in again]))
         return np.array([held[stamp][0] for stamp in stamps], int), is_new, same
 
     def import_sections(self, source: bytes | Path | str, name: str | None = None) -> Imported:
         """Add a scenario table with a `time` column to the user's own history. Verdicts come later."""
-        scenarios = read_scenarios(self.grid, source, name)
+        table = file_table(self.grid, source, name)
+        scenarios = scenarios_from_table(self.grid, table)
         labels, problems = scenarios.labels, scenarios.problems.copy()
         if "time" not in labels:
             raise InputError(
@@ -172,10 +177,11 @@ class History:
             )
         for row in np.flatnonzero(labels["time"].isna() & (problems == "")):
             problems[row] = f"Section {labels['scenario'][row]} has no time."
-        good = labels[problems == ""]
-        done = self.add(
-            "own", good["time"].to_numpy(), scenarios.points[problems == ""], list(good["scenario"])
-        )
+        good, names = problems == "", labels["scenario"].to_numpy().copy()
+        times = self._on_the_clock(labels["time"].to_numpy(), written(table, "time"))
+        for row in np.flatnonzero(good & (times != labels["time"]) & (written(table, "scenario") == "")):
+            names[row] = time_text(times[row])
+        done = self.add("own", times[good], scenarios.points[good], list(names[good]))
         return Imported(
             done.added, done.repeated, [*filter(None, problems), *done.refused], scenarios.columns
         )
@@ -183,9 +189,13 @@ class History:
     def import_tickets(self, source: bytes | Path | str, name: str | None = None) -> Imported:
         """Add a table of tickets to the user's own history, before or after their sections."""
         table = read_tickets(source, name)
-        added = self.tickets.add("own", table.tickets, "imported")
+        times = self._on_the_clock(table.tickets["time"].to_numpy(), table.tickets["written"])
+        added = self.tickets.add("own", table.tickets.assign(time=times), "imported")
         columns = ColumnReport((), (), tuple(table.ignored))
         return Imported(added, len(table.tickets) - added, table.problems, columns)
+
+    def _on_the_clock(self, times: np.ndarray, texts: Iterable[str]) -> np.ndarray:
+        return wall_times(times, texts, FeedState(self._database, self.grid.name).settings.tzinfo)
 
     def write_ticket(self, section_id: str, risk: str = "", measures: str = "", text: str = "") -> bool:
         """False if that section has this very ticket already."""
@@ -228,7 +238,7 @@ class History:
         self._simulate_missing(batch, np.unique(rows), progress)
         found = self._simulated(batch, rows, "row", *RESULT_COLUMNS)
         table = pd.DataFrame([row[1:] for row in found], [row[0] for row in found], list(RESULT_COLUMNS))
-        for name in ("cct_s", "margin_s", "slack_mw"):
+        for name in NUMBER_COLUMNS:
             table[name] = table[name].astype(float)
         return table
 
@@ -241,7 +251,7 @@ class History:
         missing = np.setdiff1d(rows, [row for (row,) in self._simulated(batch, rows, "row")])
         done = len(rows) - len(missing)
         for verdicts in assess_in_parts(self.study, missing, batch.take):
-            self.workspace._verdicts.add(
+            self.workspace.verdict_store.add(
                 batch.id, self.study.fingerprint, verdicts.index.to_numpy(), verdicts
             )
             done += len(verdicts)
@@ -260,7 +270,7 @@ def time_text(time: np.datetime64 | pd.Timestamp) -> str:
     return pd.Timestamp(time).strftime("%Y-%m-%d %H:%M:%S").removesuffix(":00")
 
 
-def _same(one: OperatingPoints, other: OperatingPoints) -> np.ndarray:
+def same_points(one: OperatingPoints, other: OperatingPoints) -> np.ndarray:
     """Row by row. A trip through a spreadsheet changes the last digits."""
     pairs = zip(vars(one).values(), vars(other).values(), strict=True)
     return np.asarray(np.hstack([np.isclose(a, b, rtol=1e-7, atol=1e-6) for a, b in pairs]).all(axis=1))

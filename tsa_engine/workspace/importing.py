@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
 from tsa_engine.errors import InputError
 from tsa_engine.formats.dyr import read_dyr
@@ -12,11 +11,9 @@ from tsa_engine.formats.tables.reader import read_file
 from tsa_engine.grid.builtin import BUILT_IN, load_grid
 from tsa_engine.simulation.approximations import fit_dynamics
 from tsa_engine.simulation.study import Study
-from tsa_engine.workspace.grids import GridFile, safe_name
+from tsa_engine.workspace.grid_files import GridFile, read_grid
+from tsa_engine.workspace.grids import safe_name
 from tsa_engine.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from tsa_engine.assessment.grid_import import ImportedGrid
 
 Source = GridFile | Path | str
 
@@ -35,7 +32,7 @@ def import_files(
     files = {"network": _read(network)} | ({"dynamics": _read(dynamics)} if dynamics else {})
     name = safe_name(name or PurePath(files["network"].name).stem)
     grids.check_name(name, replacing)
-    imported = _imported(files["network"], files.get("dynamics"), name, approximate)
+    imported = read_grid(files["network"], files.get("dynamics"), name, approximate)
     return grids.add(imported.grid, asdict(imported.report), files, replacing)
 
 
@@ -57,7 +54,7 @@ def open_study(
         network = _read(grid)
         # No stored grid has a dot in its name, so the two never share a history.
         name = f"{safe_name(Path(grid).stem)}.{safe_name(Path(grid).suffix)}"
-        return Study(_imported(network, _read(dynamics) if dynamics else None, name, approximate).grid)
+        return Study(read_grid(network, _read(dynamics) if dynamics else None, name, approximate).grid)
     name = safe_name(text)
     study = grids.study(name)
     if dynamics is None:
@@ -68,7 +65,7 @@ def open_study(
     elif name in BUILT_IN:
         changed = load_grid(name, dynamics)
     else:
-        changed = _imported(grids.original(name, "network"), _read(dynamics), name, approximate).grid
+        changed = read_grid(grids.original(name, "network"), _read(dynamics), name, approximate).grid
     return Study(changed, study.contingencies, study.settings)
 
 
@@ -78,13 +75,3 @@ def _read(source: Source) -> GridFile:
     if not Path(source).name:
         raise InputError(f"{source} is not a file.")
     return GridFile(Path(source).name, read_file(Path(source), Path(source).name))
-
-
-def _imported(network: GridFile, dynamics: GridFile | None, name: str, approximate: bool) -> ImportedGrid:
-    from tsa_engine.assessment.grid_import import import_grid
-
-    content, dynamics_name = (dynamics.content, dynamics.name) if dynamics else (None, None)
-    imported = import_grid(
-        network.content, network.name, content, dynamics_name, name=name, approximate=approximate
-    )
-    return replace(imported, grid=replace(imported.grid, title=name))

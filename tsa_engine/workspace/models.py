@@ -14,7 +14,8 @@ from typing import Any
 
 from tsa_engine.errors import InputError
 from tsa_engine.files import DamagedError, is_sound, is_sound_folder, partial_folder, seal_folder
-from tsa_engine.training import Trained
+from tsa_engine.simulation.study import physics_part
+from tsa_engine.training import POST_FAULT, Trained
 from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.listing import listed
 
@@ -34,6 +35,9 @@ class ModelVersion:
     features: list[str]
     data: str
     scores: dict[str, Any]
+
+    def fits(self, fingerprint: str) -> bool:
+        return self.fingerprint == _filed_under(self.method, fingerprint)
 
 
 class Models:
@@ -55,6 +59,7 @@ class Models:
         seed: int,
         activate: bool = True,
     ) -> ModelVersion:
+        fingerprint = _filed_under(method, fingerprint)
         created = datetime.now(UTC).isoformat(timespec="seconds")
         version = ModelVersion(
             *(uuid.uuid4().hex[:12], method, grid, fingerprint, size, seed, created),
@@ -83,7 +88,7 @@ class Models:
         rows = self._database.query(
             "SELECT id FROM models WHERE method = ? AND fingerprint = ? AND activation IS NOT NULL "
             "ORDER BY activation DESC LIMIT 1",
-            *(method, fingerprint),
+            *(method, _filed_under(method, fingerprint)),
         )
         if not rows:
             return None
@@ -111,6 +116,10 @@ class Models:
     def load(self, version: ModelVersion, loader: Callable[[Path], Any]) -> Any:
         """The model itself, checked against its checksums and then kept in memory. Do not change it."""
         return _load(self._folder / version.id, loader)
+
+
+def _filed_under(method: str, fingerprint: str) -> str:
+    return physics_part(fingerprint) if method in POST_FAULT else fingerprint
 
 
 def _damaged(folder: Path) -> DamagedError:

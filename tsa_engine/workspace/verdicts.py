@@ -10,13 +10,11 @@ import numpy as np
 import pandas as pd
 
 from tsa_engine.assessment.estimates import is_estimate
-from tsa_engine.assessment.verdicts import PENDING
+from tsa_engine.assessment.verdicts import NUMBER_COLUMNS, PENDING
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
 from tsa_engine.workspace.batches import HistoryBatch, StoredBatch
 from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.estimates import estimate_files
-
-_NUMBERS = ("cct_s", "margin_s", "slack_mw")
 
 SEVERITY = ("insecure", "no_solution", "uncertain", "marginal", "secure", "invalid", PENDING)
 """Verdicts from the worst to the best, and then the two that say nothing about the grid."""
@@ -104,7 +102,9 @@ class _View:
     def __init__(self, _folder: Path, _fingerprint: str, _estimates: bool) -> None:
         self.labels = pd.DataFrame()
         self.last_arrival = 0
-        self.columns = {name: np.empty(0, float if name in _NUMBERS else object) for name in RESULT_COLUMNS}
+        self.columns = {
+            name: np.empty(0, float if name in NUMBER_COLUMNS else object) for name in RESULT_COLUMNS
+        }
         self._read: set[Path] = set()
 
     def extend(self, labels: pd.DataFrame) -> None:
@@ -114,7 +114,7 @@ class _View:
         elif len(labels):
             self.labels = pd.concat([self.labels, labels], ignore_index=True)
         for name, values in self.columns.items():
-            blank = np.nan if name in _NUMBERS else PENDING if name == "verdict" else ""
+            blank = np.nan if name in NUMBER_COLUMNS else PENDING if name == "verdict" else ""
             self.columns[name] = np.concatenate([values, np.full(len(labels), blank, values.dtype)])
 
     def fill_pending(self, files: list[Path]) -> None:

@@ -60,12 +60,13 @@ class Workspace:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._database = Database(folder)
-        self._verdicts = Verdicts(self._database)
-        self.batches = Batches(self._database)
-        self.grids = Grids(folder)
-        self.jobs = Jobs(self._database)
-        self.models = Models(self._database)
+        self.database = Database(folder)
+        self.verdict_store = Verdicts(self.database)
+        self.batches = Batches(self.database)
+        self.grids = Grids(self.database)
+        (folder / "feeds").mkdir(exist_ok=True)
+        self.jobs = Jobs(self.database)
+        self.models = Models(self.database)
 
     @classmethod
     def open(cls, folder: str | Path | None = None) -> Workspace:
@@ -91,11 +92,19 @@ class Workspace:
 
     # Operating points
 
-    def upload(self, grid: Grid, content: bytes, name: str) -> StoredBatch:
-        """Store a scenario table. A file with the content of an earlier one raises DuplicateBatchError."""
-        digest = digest_of(content)
+    def upload(
+        self, grid: Grid, content: bytes, name: str, start: OperatingPoints | None = None
+    ) -> StoredBatch:
+        """Store a scenario table. A file that repeats an earlier one's points raises DuplicateBatchError.
+
+        What it leaves out is as in the point `start`, by default the base case.
+        """
+        digest = _source_digest(grid, content, start)
         self.batches.refuse_duplicate(grid, digest)
-        scenarios = read_scenarios(grid, content, name)
+        scenarios = read_scenarios(grid, content, name, start)
+        given = scenarios.given
+        if start is not None:  # its own columns would not read back to these points
+            given = scenario_frame(grid, scenarios.points)[scenarios.problems == ""].reindex(given.index)
         report = {part: list(getattr(scenarios.columns, part)) for part in ("used", "defaulted", "ignored")}
         return self.batches.add(
             grid,
@@ -106,7 +115,7 @@ class Workspace:
             labels=scenarios.labels,
             problems=scenarios.problems,
             columns=report,
-            given=scenarios.given,
+            given=given,
             original=content,
         )
 
@@ -116,7 +125,7 @@ class Workspace:
             raise InputError(f"The number of points must be a whole number from 1 to {MAX_GENERATED:,}.")
         if not (isinstance(seed, int) and seed >= 0):
             raise InputError("The seed must be a whole number, 0 or more.")
-        digest = f"{count} points from seed {seed}"
+        digest = _source_digest(grid, f"{count} points from seed {seed}".encode())
         self.batches.refuse_duplicate(grid, digest)
         return self.batches.add(
             grid,
@@ -131,7 +140,7 @@ class Workspace:
         """Give a hand-edited point an id without listing it among the batches."""
         text = _point_json(point)
         draft_id = DRAFT_PREFIX + digest_of(f"{layout_of(grid)}{name}{text}".encode())[:12]
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             connection.execute(
                 "REPLACE INTO drafts VALUES (?, ?, ?, ?)", (draft_id, layout_of(grid), name, text)
             )
@@ -156,7 +165,7 @@ class Workspace:
             if 0 <= row < batch.size:
                 name, problem = batch.describe(row)
                 return StoredPoint(point_id, name, batch.points(row, row + 1), problem, batch.id, row)
-        for name, text in self._database.query(
+        for name, text in self.database.query(
             "SELECT name, point FROM drafts WHERE id = ? AND layout = ?", point_id, layout_of(grid)
         ):
             arrays = {part: np.array(values) for part, values in json.loads(text).items()}
@@ -189,7 +198,7 @@ class Workspace:
         """
         batch = self.batches.get(study.grid, batch_id)
         job = self.assessment(batch)  # before the table, which is then complete if the job is done
-        table = self._verdicts.table(batch, study.fingerprint, estimates)
+        table = self.verdict_store.table(batch, study.fingerprint, estimates)
         in_force = study.fingerprint == self.study(batch.grid).fingerprint
         if in_force and job and job.state == "done" and unconfirmed(table).any():
             self.assess(batch)
@@ -216,7 +225,7 @@ def assess_batch(folder: Path, progress: Progress, grid_name: str, batch_id: int
     workspace = Workspace.open(folder)
     study = workspace.study(grid_name)
     batch = workspace.batches.get(study.grid, batch_id)
-    store = workspace._verdicts
+    store = workspace.verdict_store
 
     # Invalid rows cost nothing, so they are all named at once.
     problems = batch.problems()
@@ -243,6 +252,13 @@ def assess_batch(folder: Path, progress: Progress, grid_name: str, batch_id: int
             store.add(batch.id, study.fingerprint, gathered[verdicts.index], verdicts)
             done += len(verdicts)
             progress(done, batch.size, "Simulating, most doubtful first" if estimated else "Simulating")
+
+
+def _source_digest(grid: Grid, source: bytes, start: OperatingPoints | None = None) -> str:
+    """The same source gives other points once the grid is imported again with another base case."""
+    filled_from = [OperatingPoints.base(grid), *([] if start is None else [start])]
+    limits = [grid.units.p_min_mw.tolist(), grid.units.p_max_mw.tolist()]
+    return digest_of(json.dumps([digest_of(source), *map(_point_json, filled_from), limits]).encode())
 
 
 def _point_json(point: OperatingPoints) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tsa_engine.errors import InputError
 from tsa_engine.formats.tables import Table
 from tsa_engine.workspace.live.feed import Feed
-from tsa_engine.workspace.live.settings import SECOND_NS
+from tsa_engine.workspace.live.settings import ROOT_VARIABLE, SECOND_NS, lies_within
 from tsa_engine.workspace.live.stamped import file_table
 
 MAX_BYTES = 50_000_000
@@ -88,7 +88,9 @@ class FolderWatch:
         content, problem = b"", ""
         title = os.fsencode(name).decode(errors="replace")
         try:
-            if state[1] > MAX_BYTES:
+            if not lies_within(Path(self.folder, name), feed.root):
+                problem = f"{title} is not read, since it lies outside {feed.root} ({ROOT_VARIABLE})."
+            elif state[1] > MAX_BYTES:
                 problem = f"{title} is larger than {MAX_BYTES / 1e6:.0f} MB, which is the limit for a feed."
             else:
                 content = Path(self.folder, name).read_bytes()

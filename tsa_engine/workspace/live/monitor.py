@@ -16,11 +16,12 @@ from filelock import FileLock, Timeout
 from tsa_engine.errors import InputError
 from tsa_engine.workspace.live.feed import Feed
 from tsa_engine.workspace.live.folder import FolderWatch
+from tsa_engine.workspace.live.outlook import renew_forecast
 from tsa_engine.workspace.live.replay import Replay
 from tsa_engine.workspace.workspace import Workspace
 
 REPLAY_TREND = 48  # sections shown before the one in view
-_PAUSE_S, _LOOK_S, _WATCHED_S = 0.25, 0.07, 5.0
+_PAUSE_S, _LOOK_S, _WATCHED_S, _RETRY_S = 0.25, 0.07, 5.0, 10.0
 
 
 class Monitor:
@@ -66,9 +67,11 @@ class Monitor:
         except Timeout:
             return False
         query = "SELECT grid, json_extract(settings, '$.folder') FROM feeds"
-        for grid_name, folder in self.workspace._database.query(query):
+        for grid_name, folder in self.workspace.database.query(query):
             for work in (self._assess, self._catch_up, self._check_age):
                 self._ensure(grid_name, work, _PAUSE_S)
+            self._ensure(grid_name, self._renew_forecast, 2 * _PAUSE_S)
+            self._ensure(grid_name, self._retry, _PAUSE_S)
             if folder:
                 self._ensure(grid_name, self._look, _LOOK_S)
         return False
@@ -82,6 +85,13 @@ class Monitor:
             feed.history.keep_assessed()  # a job renews the verdicts that an earlier study gave
             self._studies[grid_name] = feed.study.fingerprint
         return feed.catch_up()
+
+    def _retry(self, grid_name: str) -> bool:
+        self._stopping.wait(_RETRY_S)  # even when woken, as by every new section
+        return not self._stopping.is_set() and self.feed(grid_name).retry_failed()
+
+    def _renew_forecast(self, grid_name: str) -> bool:
+        return renew_forecast(self.feed(grid_name))
 
     def _check_age(self, grid_name: str) -> bool:
         return self.feed(grid_name).check_age()

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import pandas as pd
 
-from tsa_engine.assessment.verdicts import PENDING
+from tsa_engine.assessment.verdicts import NUMBER_COLUMNS, PENDING
 from tsa_engine.formats.scenarios import RESULT_COLUMNS
 from tsa_engine.workspace.live.feed import Feed
 from tsa_engine.workspace.verdicts import SEVERITY
 from tsa_engine.workspace.workspace import point_id
 
-_NUMBERS = ("cct_s", "margin_s", "slack_mw")
 _RANK = f"CASE verdict {' '.join(f'WHEN {name!r} THEN {rank}' for rank, name in enumerate(SEVERITY))} END"
 
 
@@ -56,7 +55,7 @@ def thinned(
 
 def _frame(rows: list, columns: tuple[str, ...]) -> pd.DataFrame:
     table = pd.DataFrame(list(map(tuple, rows)), columns=[name.removeprefix("s.") for name in columns])
-    table = table.astype({"time_ns": "int64"} | {name: float for name in _NUMBERS if name in table})
-    texts = {name: "" for name in RESULT_COLUMNS if name in table and name not in _NUMBERS}
+    table = table.astype({"time_ns": "int64"} | {name: float for name in NUMBER_COLUMNS if name in table})
+    texts = {name: "" for name in RESULT_COLUMNS if name in table and name not in NUMBER_COLUMNS}
     table["point_id"] = list(map(point_id, table["batch_id"], table["row"]))
     return table.fillna(texts | {"verdict": PENDING})

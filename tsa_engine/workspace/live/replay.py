@@ -11,7 +11,8 @@ from tsa_engine.grid.builtin import BUILT_IN
 from tsa_engine.workspace.batches import HISTORIES
 from tsa_engine.workspace.demo import DAYS, build_demo
 from tsa_engine.workspace.live.alarms import Alarms
-from tsa_engine.workspace.live.feed import Feed, Reading, simulated_results, stored_result
+from tsa_engine.workspace.live.feed import Feed, Reading
+from tsa_engine.workspace.live.results import simulated_results, stored_result
 from tsa_engine.workspace.live.settings import SECOND_NS
 from tsa_engine.workspace.workspace import point_id
 

@@ -25,9 +25,10 @@ from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.trajectory import simulate
 from tsa_engine.workspace.history import TITLES
 from tsa_engine.workspace.live import periods, report_charts
-from tsa_engine.workspace.live.feed import Feed, simulated_results, stored_result
+from tsa_engine.workspace.live.feed import Feed
 from tsa_engine.workspace.live.outlook import outlook
 from tsa_engine.workspace.live.replay import Replay
+from tsa_engine.workspace.live.results import simulated_results, stored_result
 from tsa_engine.workspace.live.settings import SECOND_NS, clock_text, read_time
 from tsa_engine.workspace.verdicts import SEVERITY, severity, worst_row
 
@@ -116,7 +117,7 @@ def _assessed(feed: Feed, history: str | None, since_ns: int, until_ns: int) -> 
     rows = periods.sections(feed, history or "live", since_ns, until_ns, MAX_SECTIONS + 1)
     if len(rows) > MAX_SECTIONS:
         raise InputError(f"That period has more than {MAX_SECTIONS:,} sections. Choose a shorter one.")
-    missing, began_s = rows["row"][rows["verdict"] == PENDING].tolist(), time.monotonic()
+    missing, began_s = rows["row"][rows["decided_by"] == ""].tolist(), time.monotonic()
     if not missing:
         return rows
     while missing and is_quick_to_advise(feed.study) and time.monotonic() - began_s < _SIMULATING_S:

@@ -12,6 +12,7 @@ from dateutil import tz
 
 from tsa_engine.errors import InputError
 
+ROOT_VARIABLE = "TSA_FEED_ROOT"
 SECOND_NS = 1_000_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _RANGES = {"stale_s": (1, 86_400), "clear_after": (1, 100), "deadband_s": (0, 0.1)}
@@ -26,8 +27,8 @@ class FeedSettings:
     clear_after: int = 3  # sections in a row that clear an alarm
     deadband_s: float = 0.005  # how far beyond its threshold the margin must then be
 
-    def changed(self, changes: dict[str, Any]) -> FeedSettings:
-        """These settings with a user's changes, or `InputError`."""
+    def changed(self, changes: dict[str, Any], root: Path) -> FeedSettings:
+        """These settings with a user's changes, or `InputError`. A new folder must lie within `root`."""
         names = [field.name for field in fields(self)]
         for name, value in changes.items():
             if name not in names:
@@ -46,14 +47,28 @@ class FeedSettings:
             raise InputError(
                 f"There is no time zone “{new.zone}”. Write it as Europe/Berlin or UTC."
             ) from None
-        folder = Path(new.folder)
-        if new.folder not in ("", self.folder) and not (folder.is_absolute() and folder.is_dir()):
-            raise InputError(f"The server has no folder {folder}. Give the full path of one that exists.")
+        if new.folder not in ("", self.folder):
+            folder = Path(new.folder)
+            if not (folder.is_absolute() and lies_within(folder, root)):
+                raise InputError(
+                    f"Give the full path of a folder within {root}. "
+                    f"To watch another place, start the server with {ROOT_VARIABLE} set to it."
+                )
+            if not folder.is_dir():
+                raise InputError(f"The server has no folder {folder}. Give one that exists.")
         return new
 
     @property
     def tzinfo(self) -> tzinfo:
         return ZoneInfo(self.zone) if self.zone else tz.tzlocal()
+
+
+def lies_within(path: Path, root: Path) -> bool:
+    """With every link followed."""
+    try:
+        return path.resolve().is_relative_to(root)
+    except (OSError, RuntimeError, ValueError):
+        return False
 
 
 def moment(time_ns: int, zone: tzinfo = UTC) -> datetime:

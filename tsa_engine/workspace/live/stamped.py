@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from dateutil import tz
 
 from tsa_engine.errors import InputError
 from tsa_engine.formats.scenario_columns import quantities
 from tsa_engine.formats.scenarios import Scenarios, scenarios_from_table
 from tsa_engine.formats.tables import Table, column_key, read_table, table_from_frame
 from tsa_engine.grid.network import Grid
-from tsa_engine.workspace.live.settings import clock_text, moment, nanoseconds
+from tsa_engine.workspace.live.settings import clock_text
+from tsa_engine.workspace.live.zones import moments_meant
 
 MAX_ROWS = 10_000
 _MAX_CELLS = 5_000_000
-_NAMES_ITS_ZONE = re.compile(r"\d:\d\d.*(z|utc|gmt|[-+]\d\d?:?(\d\d)?)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +31,15 @@ class Stamped:
     names: list[str]
 
 
-def file_table(grid: Grid, content: bytes, name: str) -> Table:
+def file_table(grid: Grid, content: bytes | Path | str, name: str | None) -> Table:
     known = quantities(grid)
     return read_table(content, name, lambda header: column_key(header) in known)
+
+
+def written(table: Table, key: str) -> np.ndarray:
+    """The text of `time` or `scenario`, however its header is spelt. Blank if there is no such column."""
+    header = {column_key(header): header for header in table.headers}.get(key)
+    return np.full(len(table), "") if header is None else table.text(header)
 
 
 def records_table(records: Sequence[Mapping[str, Any]], name: str) -> Table:
@@ -57,15 +62,13 @@ def stamped(grid: Grid, table: Table, zone: tzinfo, now_ns: int) -> Stamped:
         raise InputError(
             f"{table.name} needs a column called time, with a date and time such as 2024-12-31 18:00."
         )
-    header_of = {column_key(header): header for header in table.headers}
-    written = table.text(header_of["scenario"]) if "scenario" in header_of else np.full(len(table), "")
     stamps = scenarios.labels["time"].to_numpy()
     times_ns: list[int | None] = []
     problems = scenarios.problems.tolist()
     taken: set[int] = set()
     readings = [
-        [] if np.isnat(stamp) else _readings(int(stamp.astype(np.int64)), text, zone)
-        for stamp, text in zip(stamps, table.text(header_of["time"]), strict=True)
+        [] if np.isnat(stamp) else moments_meant(int(stamp.astype(np.int64)), text, zone)
+        for stamp, text in zip(stamps, written(table, "time"), strict=True)
     ]
     twice = pd.Series(stamps).duplicated(keep=False).tolist()
     for row, options in enumerate(readings):
@@ -80,19 +83,9 @@ def stamped(grid: Grid, table: Table, zone: tzinfo, now_ns: int) -> Stamped:
             problems[row] = f"Row {table.rows[row]} {why}"
     names = [
         name or ("" if time_ns is None else clock_text(time_ns, zone))
-        for name, time_ns in zip(written, times_ns, strict=True)
+        for name, time_ns in zip(written(table, "scenario"), times_ns, strict=True)
     ]
     return Stamped(scenarios, times_ns, problems, names)
-
-
-def _readings(stamp_ns: int, text: str, zone: tzinfo) -> list[int]:
-    """The moments that a stamp can mean: two in the hour that clocks repeat, none in the one they skip."""
-    if _NAMES_ITS_ZONE.search(text):
-        return [stamp_ns]
-    wall = moment(stamp_ns).replace(tzinfo=zone)
-    return (
-        sorted({nanoseconds(wall.replace(fold=fold)) for fold in (0, 1)}) if tz.datetime_exists(wall) else []
-    )
 
 
 def _cell(value: Any) -> Any:
