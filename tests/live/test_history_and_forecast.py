@@ -22,6 +22,7 @@ def test_the_feed_imports_and_tickets_share_the_grids_clock(room):
     history.import_sections(b"time,gen_2_p_mw\n2026-03-01T11:00Z,140\n")
     batch, row = history.section(receipt.point_id)
     assert clock_times(room) == ["06:00", "05:00"]
+    assert [room.feed.moment_of(batch, each) for each in (0, 1)] == [room.now_ns, room.now_ns - 3600 * 10**9]
     assert batch.describe(1)[0] == "2026-03-01 05:00"
     assert [ticket.risk for ticket in history.tickets.near("own", batch.time(row))] == ["Low margin"]
     assert history.summary("own").tickets == 1

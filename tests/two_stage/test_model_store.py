@@ -5,8 +5,9 @@ import pytest
 
 import tsa_engine as tsa
 from pages import engine
-from tsa_engine.training import Trained
+from tsa_engine.training import Trained, bus40_experiment
 from tsa_engine.workspace import Workspace, demo, planning, preparation
+from tsa_engine.workspace.online import UPDATES
 
 
 @pytest.fixture
@@ -112,7 +113,10 @@ def test_the_dashboard_prepares_once_and_respects_a_cancellation(workspace, monk
     assert len(sent) == 2
 
 
-@pytest.mark.parametrize("name", ["two-stage", "two-stage-light", "image-cnn", "margin", "tri-ssae"])
+@pytest.mark.parametrize(
+    "name",
+    ["two-stage", "two-stage-light", "image-cnn", UPDATES, bus40_experiment.NAME, "margin", "tri-ssae"],
+)
 def test_only_a_post_fault_model_outlives_an_edit_of_the_list(workspace, study, name):
     trained = Trained(SimpleNamespace(save=lambda folder: None), [], "", {})
     version = workspace.models.add(

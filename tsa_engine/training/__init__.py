@@ -34,7 +34,7 @@ PREPARED = (
     "section-bands",
 )
 # These draw faults of their own, so the contingency list has no bearing on them.
-POST_FAULT = ("two-stage", "two-stage-light", "image-cnn", "bus-40")
+POST_FAULT = ("two-stage", "two-stage-light", "image-cnn", "image-cnn-update", "bus-40")
 NEEDS = {"two-stage-light": ("two-stage",)}
 
 
