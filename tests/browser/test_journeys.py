@@ -156,6 +156,15 @@ def test_the_dispatcher_sees_an_alarm_through(page, workspace):
     see_an_alarm_through(page)
 
 
+def test_a_point_with_nothing_close_offers_an_example(page, workspace, ieee9):
+    far = workspace.upload(ieee9, b"load_scale,gen_2_p_mw,gen_3_p_mw\n0.4,20,20\n", "far.csv")
+    page.goto(f"/similar?grid=ieee9&point={far.id}-1")
+    page.get_by_role("button", name="Show an example from the demo").click()
+    expect(page.locator("#similar-tickets")).to_contain_text("Not secure since")
+    expect(page.locator("#similar-far")).to_be_empty()
+    workspace.delete(far)
+
+
 def messy_workbook(second_output):
     book = openpyxl.Workbook()
     for row in (
@@ -216,10 +225,11 @@ def test_the_analyst_imports_a_grid_and_sees_an_alarm_through_there(page, worksp
 def test_the_npcc_grid_is_imported_judged_and_studied(page, shared):
     folder = shared / "outside" / "psse_pairs" / "npcc140_andes"
     import_grid(page, folder / "npcc.raw", folder / "npcc_full.dyr")
+    open_page(page, "Fault study")  # which waits for the whole list, and not just its first fault
+    expect(page.locator("#fault-outcome")).to_contain_text("Insecure")
+    fault = page.locator("#fault-listed").input_value()
     open_page(page, "Overview")
-    expect(page.locator("#overview-verdict")).to_contain_text("Least margin")
-    cell(page, 0, "contingency").click()
-    expect(page.locator("#fault-outcome")).to_contain_text("Critical clearing time")
+    expect(page.locator("#overview-verdict .sw-why")).to_contain_text(fault)
 
 
 def test_the_keyboard_alone_will_do(page, workspace):
