@@ -10,6 +10,7 @@ import pandas as pd
 from dash import dcc, html
 
 from components.cards import icon
+from components.controls import named
 from components.tables import plain_table
 from components.training import scores_table
 from components.uploads import message
@@ -45,7 +46,7 @@ def roles_form(table: Table, label: str | None, group: str | None) -> list[Any]:
         field("Columns to leave out", column("ignore", None, "None", multi=True)),
     ]
     actions = [
-        dbc.Select(id="own-method", options=methods, value=methods[0]["value"], size="sm"),
+        named("Method", dbc.Select(id="own-method", options=methods, value=methods[0]["value"], size="sm")),
         html.Button("Train", id="own-train", className="btn btn-primary", disabled=True),
         html.Button("Cancel", id="own-cancel", className="btn btn-secondary", disabled=True),
     ]

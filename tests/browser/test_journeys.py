@@ -269,6 +269,7 @@ def test_the_keyboard_alone_will_do(page, workspace):
 
     tab_to(page, page.locator("#nav a").first, "Shift+Tab")
     keyboard.press("Enter")
+    expect(cell(page, 1, "contingency")).to_contain_text("Bus")
     fault = cell(page, 1, "contingency").inner_text()
     tab_to(page, page.locator('.ag-header-cell[col-id="explain"]'))
     for key in ("ArrowRight", "ArrowDown"):
