@@ -11,11 +11,11 @@ from functools import partial
 
 import tsa_engine as tsa
 from benchmarks.clocks import Usage, timed, watching
-from benchmarks.server import PATIENCE_S, Server, chromium, new_page
+from benchmarks.server import Server, chromium, new_page
 from benchmarks.speed.features.bench import SIGN_TARGET_S, Bench, cancel_jobs, finish_jobs
 from benchmarks.speed.features.inputs import GRID
 from benchmarks.speed.features.pages import SWING
-from benchmarks.speed.features.screen import Screen
+from benchmarks.speed.features.screen import JOB_MS, Screen
 
 BATCHES = f"/_points/{GRID}/batches"
 HOURS_A_YEAR = 8784
@@ -67,7 +67,7 @@ def year(bench: Bench) -> None:
         upload = screen.choose_file("#points-upload", table)
         server.settle()
         with watching(server.process.pid) as whole:
-            estimates = screen.time(upload, ".ag-row.sw-estimate", patience_ms=1000 * PATIENCE_S)
+            estimates = screen.time(upload, ".ag-row.sw-estimate", patience_ms=JOB_MS)
             clicks = []
             for _ in range(3):
                 clicks.append(screen.open("Fault study", SWING))

@@ -8,13 +8,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import tsa_engine as tsa
 from benchmarks.clocks import Usage
 from benchmarks.server import API, Server, chromium, new_page
 from benchmarks.speed.features.bench import SCALES, Bench, cancel_jobs, finish_jobs
 from benchmarks.speed.features.inputs import GRID, SIZES, Inputs
-from benchmarks.speed.features.screen import PATIENCE_MS, Screen
+from benchmarks.speed.features.screen import JOB_MS, PATIENCE_MS, Screen
 from benchmarks.speed.features.starts import VERDICT
 from tsa_engine.workspace import Workspace
 
@@ -50,9 +51,7 @@ class Round:
             "Open Similar sections": partial(screen.open, "Similar sections", ".sw-match"),
             "Compare a match": partial(screen.click, ".sw-match >> nth=1", "#similar-title"),
             "Open Stability map": partial(screen.open, "Stability map", "#map-banner .sw-lead"),
-            "Show the clusters": partial(
-                screen.click, "#map-layers label:has-text('Clusters')", "#map-figure", "Cluster 1"
-            ),
+            "Show the clusters": self.clusters,
             "Open Models": partial(screen.open, "Models", "#model-tab .sw-scores"),
             "Another model": partial(screen.click, "#model-tabs a >> nth=1", "#model-tab .sw-scores"),
             "Open Overview": partial(screen.open, "Overview", RANKING),
@@ -60,6 +59,11 @@ class Round:
             "Edit a value": self.edit,
             "Open Grids": partial(screen.open, "Grids", "#grid-drawing svg"),
             "import": self.import_grid,
+        }
+
+    def last_steps(self) -> dict[str, Callable[[], Usage]]:
+        """These follow every round's `steps`, since a feed changes what the other pages show."""
+        return {
             "report": self.report,
             "feed post": self.feed,
             "look-ahead": self.look_ahead,
@@ -70,11 +74,18 @@ class Round:
         path = self.given.path(f"plan-{self.given.seed}.csv")
         tsa.write_table(self.given.frame("assess", outages=False), path)
         self._go(f"/points?grid={GRID}", "#points-upload")
-        count = self.given.count("assess")
         act = self.screen.choose_file("#points-upload", path)
-        usage = self.screen.time(act, "#points-panel:has(#points-job[hidden]) .ag-row", "", 10 * PATIENCE_MS)
-        assert self.workspace.batches.of(self.given.study.grid)[0].size == count
-        assert not self.workspace.jobs.unfinished()
+        judged = "#points-panel:has(#points-job[hidden]):has(#points-worst:enabled):has(.ag-row)"
+        usage = self.screen.time(act, judged, path.stem, JOB_MS)
+        batch = self.workspace.batches.of(self.given.study.grid)[0]
+        assert (self.workspace.results(self.given.study, batch.id)["decided_by"] == "simulation").all()
+        return usage
+
+    def clusters(self) -> Usage:
+        """The page remembers the choice, so it is taken back for the next round."""
+        box = "#map-layers label:has-text('Clusters')"
+        usage = self.screen.click(box, "#map-figure", "Cluster 1")
+        self.page.click(box)
         return usage
 
     def advise(self) -> Usage:
@@ -88,7 +99,7 @@ class Round:
         usage = self.screen.time(
             self.page.locator("#nav a:has-text('Feature space')").click,
             "#features-map .annotation",
-            patience_ms=10 * PATIENCE_MS,
+            patience_ms=JOB_MS,
         )
         finish_jobs(self.workspace)
         return usage
@@ -134,9 +145,7 @@ class Round:
         self.screen.server.call("DELETE", f"{API}/forecast")
         self._go(f"/?grid={GRID}&point=live", VERDICT)
         act = self.screen.choose_file("button:has-text('Look ahead')", path)
-        return self.screen.time(
-            act, "#live-outlook", "^(?!.*being simulated).*(First|Secure)", 10 * PATIENCE_MS
-        )
+        return self.screen.time(act, "#live-outlook", "^(?!.*being simulated).*(First|Secure)", JOB_MS)
 
     def sample(self) -> Usage:
         self._go(f"/points?grid={GRID}", "#points-generate")
@@ -159,8 +168,8 @@ def run(bench: Bench) -> None:
         screen = Screen(new_page(browser), server)
         screen.page.set_default_timeout(PATIENCE_MS)
         server.settle()
-        for name in SCALES:
-            for step, measure in Round(screen, workspace, bench.inputs(name)).steps().items():
+        for steps, name in product((Round.steps, Round.last_steps), SCALES):
+            for step, measure in steps(Round(screen, workspace, bench.inputs(name))).items():
                 with bench.noting_failure(step):
                     found[step][name] = measure()
                     screen.rest()

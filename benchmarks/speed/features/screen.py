@@ -12,7 +12,7 @@ from benchmarks.clocks import Usage, watching
 from benchmarks.server import Server
 
 PROGRESS = ".sw-spinner, .progress, .sw-notice, .sw-busy, button:disabled"
-PATIENCE_MS = 120_000
+PATIENCE_MS, JOB_MS = 30_000, 300_000
 # The clock starts at the first input. An element counts once it is visible in a frame, and new or changed.
 _STOPWATCH = """([result, text, progress]) => {
   const visible = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
