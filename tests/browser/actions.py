@@ -38,10 +38,8 @@ def tab_to(page, target, key="Tab", most=60):
     expect(target).to_be_visible()
     for _ in range(most):
         if target.evaluate("target => target === document.activeElement"):
-            outline = target.evaluate(
-                "e => [getComputedStyle(e).outlineStyle, getComputedStyle(e).outlineWidth]"
-            )
-            assert outline == ["solid", "2px"], f"The focus does not show on {target}"
+            expect(target).to_have_css("outline-style", "solid")
+            expect(target).to_have_css("outline-width", "2px")
             return
         page.keyboard.press(key)
     raise AssertionError(f"{most} presses of {key} did not reach {target}")

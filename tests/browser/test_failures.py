@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_operating_points import cell, csv, upload
+from tests.browser.actions import cell, upload
 from tsa_engine.workspace import Workspace
 from tsa_engine.workspace.database import Database
 from tsa_engine.workspace.history import History
@@ -52,7 +52,7 @@ def test_two_users_and_a_command_share_a_workspace_and_damage_is_shown(
         for tab in (page, user):
             tab.goto("/points?grid=ieee9")
         for tab in (page, user):
-            upload(tab, csv("plan.csv", PLAN))
+            upload(tab, "Upload a scenario table", "plan.csv", PLAN)
         for tab in (page, user):
             expect(cell(tab, 0, "verdict")).to_have_text("Secure")
     page.goto("about:blank")
@@ -67,7 +67,7 @@ def test_two_users_and_a_command_share_a_workspace_and_damage_is_shown(
     cell(user, 0, "scenario").click()
     expect(user.get_by_text("“plan.csv” is damaged")).to_be_visible()
     user.goto("/points?grid=ieee9")
-    upload(user, csv("plan.csv", PLAN))
+    upload(user, "Upload a scenario table", "plan.csv", PLAN)
     expect(user.locator("#points-list input")).not_to_have_value(str(batch.id))
     expect(cell(user, 0, "verdict")).to_have_text("Secure")
 

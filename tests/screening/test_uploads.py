@@ -30,6 +30,7 @@ def batch(screened, study):
 
 def test_estimates_come_first_and_the_simulator_replaces_each(screened, study, monkeypatch):
     monkeypatch.setattr(estimates, "_ROWS_A_FILE", 128)
+    monkeypatch.setattr("tsa_engine.assessment.verdicts.points_a_chunk", lambda _study: 32)
     table = tsa.scenario_frame(study.grid, tsa.sample_points(study.grid, 300, 8)).astype(object)
     table.loc[[5, 200], "load_5_p_mw"] = "x", 9000
     batch = screened.upload(study.grid, table.to_csv(index=False).encode(), "points.csv")

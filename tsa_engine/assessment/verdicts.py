@@ -33,7 +33,6 @@ _BLANK: dict[str, Any] = {
     "message": "",
     "deciding_contingency": "",
 }
-VERDICT_COLUMNS = tuple(_BLANK)
 NUMBER_COLUMNS = ("cct_s", "margin_s", "slack_mw")
 _CHUNKS_A_PART = 2
 _SLOW_LIST = 10_000  # in `list_cost`: a point takes seconds
