@@ -47,11 +47,12 @@ def contingency_editor(study: Study, upload_url: str) -> list[Any]:
         ],
         flush=True,
     )
+    clearing_ms, marginal_ms, horizon_s = settings_cells(study.settings)
     settings = card(
         "Settings",
-        _box("setting", "clearing_ms", "Clearing time where a row gives none, ms"),
-        _box("setting", "marginal_ms", "A margin is marginal under, ms"),
-        _box("setting", "horizon_s", "Synchronism must hold for, s"),
+        _box("setting", "clearing_ms", "Clearing time where a row gives none, ms", value=clearing_ms),
+        _box("setting", "marginal_ms", "A margin is marginal under, ms", value=marginal_ms),
+        _box("setting", "horizon_s", "Synchronism must hold for, s", value=horizon_s),
         _button("settings", "Save settings"),
         class_name="sw-add",
     )
@@ -73,7 +74,7 @@ def contingency_editor(study: Study, upload_url: str) -> list[Any]:
             [listed, html.Div([settings, narrowing, upload], className="sw-stack")], className="sw-list"
         ),
         dcc.Store(id="list-file"),
-        dcc.Store(id="list-shown"),
+        dcc.Store(id="list-shown", data=study.fingerprint),
     ]
 
 
@@ -132,6 +133,14 @@ def settings_cells(settings: Settings) -> list[str]:
     ]
 
 
+def settings_text(settings: Settings) -> str:
+    clearing_ms, marginal_ms, horizon_s = settings_cells(settings)
+    return (
+        f"Now in force: clearing in {clearing_ms} ms, marginal under {marginal_ms} ms, and {horizon_s} s of "
+        "synchronism. Models made under other settings are not used."
+    )
+
+
 def read_settings(cells: Mapping[str, Any]) -> Settings:
     clearing_s, marginal_ms = (
         read_clearing_s(cells["clearing_ms"]),
@@ -152,9 +161,13 @@ def _number(cell: Any, what: str) -> float | None:
     return float(text) if text else None
 
 
-def _box(form: str, name: str, label: str, placeholder: str = "") -> html.Label:
+def _box(form: str, name: str, label: str, placeholder: str = "", value: str = "") -> html.Label:
     box = dbc.Input(
-        id={"list-form": form, "box": name}, placeholder=placeholder, size="sm", autocomplete="off"
+        id={"list-form": form, "box": name},
+        value=value,
+        placeholder=placeholder,
+        size="sm",
+        autocomplete="off",
     )
     return html.Label([label, box], className="sw-label")
 

@@ -13,6 +13,7 @@ from dash import dcc, html
 
 from components.cards import card, icon
 from components.charts import ACCENT, NEUTRAL, figure, graph
+from components.controls import button
 from components.tables import TAB_LEAVES, plain_table
 from components.uploads import drop_button
 from tsa_engine.errors import Approximation
@@ -35,14 +36,21 @@ def grid_links(titles: Mapping[str, str], chosen: str, href: Callable[[str], str
 
 def import_form(url: str) -> html.Section:
     def file_place(part: str, title: str, hint: str) -> html.Div:
-        button = drop_button(title, url, f"import-{part}", hint, id=f"import-{part}-drop")
-        parts = [button, html.Div(id=f"import-{part}-name"), dcc.Store(id=f"import-{part}")]
+        drop = drop_button(title, url, f"import-{part}", hint, id=f"import-{part}-drop")
+        parts = [drop, html.Div(id=f"import-{part}-name"), dcc.Store(id=f"import-{part}")]
         return html.Div(parts, className="sw-import-file")
 
     return card(
         "Import a grid",
         file_place("network", "Network", "PSS/E RAW, MATPOWER or pandapower"),
         file_place("dynamics", "Dynamic data", "PSS/E DYR, or a machine table"),
+        button(
+            "Blank machine table",
+            "download",
+            id="import-template",
+            title="A row for each unit of the chosen network, to fill in if you have no DYR file",
+            disabled=True,
+        ),
         html.Label(
             ["Name", dbc.Input(id="import-name", size="sm", maxlength=NAME_LENGTH, autocomplete="off")],
             className="sw-label",

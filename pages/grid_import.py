@@ -8,14 +8,16 @@ from typing import Any
 
 import dash
 import flask
-from dash import ALL, Input, Output, State, callback, ctx, html, no_update
+from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update
 
 from components.cards import icon
 from components.grid_report import approximations_offer
 from components.uploads import message
 from pages import engine
 from pages.selection import Selection, go_to
+from tsa_engine.assessment.grid_import import machine_template
 from tsa_engine.errors import InputError, NeedsApproximation
+from tsa_engine.formats.tables import table_bytes
 from tsa_engine.formats.tables.limits import check_bytes
 from tsa_engine.workspace.grid_files import GridFile
 from tsa_engine.workspace.importing import import_files
@@ -45,6 +47,7 @@ def staged_file(reply: dict[str, str]) -> GridFile:
     Output("import-network-name", "children"),
     Output("import-dynamics-name", "children"),
     Output("import-start", "disabled"),
+    Output("import-template", "disabled"),
     Output("import-name", "placeholder"),
     Output("import-outcome", "children", allow_duplicate=True),
     Input("import-network", "data"),
@@ -61,11 +64,29 @@ def show_files(network: dict[str, str] | None, dynamics: dict[str, str] | None) 
 
     ready = network and "key" in network and not (dynamics and "key" not in dynamics)
     name = _free_name(network) if network and "key" in network else ""
-    return line(network), line(dynamics), not ready, name, None
+    return line(network), line(dynamics), not ready, not name, name, None
 
 
 def _free_name(network: dict[str, str]) -> str:
     return engine.workspace().grids.free_name(PurePath(network["name"]).stem)
+
+
+@callback(
+    Output("grid-download", "data", allow_duplicate=True),
+    Output("import-outcome", "children", allow_duplicate=True),
+    Input("import-template", "n_clicks"),
+    State("import-network", "data"),
+    prevent_initial_call=True,
+)
+def download_template(clicks: int | None, network: dict[str, str]) -> tuple[Any, Any]:
+    if not clicks:
+        return no_update, no_update
+    try:
+        file = staged_file(network)
+        content = table_bytes(machine_template(file.content, file.name), ".xlsx")
+    except InputError as error:
+        return no_update, message(str(error))
+    return dcc.send_bytes(content, f"{PurePath(file.name).stem}_machines.xlsx"), None
 
 
 @callback(

@@ -48,11 +48,12 @@ _SETTINGS = {"list-form": "setting", "box": ALL}
     },
 )
 def edit_list(
-    _clicks: Any, given: dict[str, Any], _boxes: list[Any], shown: str | None, selected: dict[str, str]
+    _clicks: Any, given: dict[str, Any], _boxes: list[Any], shown: str, selected: dict[str, str]
 ) -> dict[str, Any]:
     """`shown` is the fingerprint of the study in the table, to which its row numbers refer."""
     name, grids = selected["grid_name"], engine.workspace().grids
-    trigger = ctx.triggered_id if shown else None
+    # Being put on the page is a trigger too, but one with no value.
+    trigger = next((ctx.triggered_prop_ids[each["prop_id"]] for each in ctx.triggered if each["value"]), None)
     action = trigger["list-action"] if isinstance(trigger, dict) else trigger
     for box in ctx.args_grouping["_boxes"]:
         given.setdefault(box["id"]["list-form"], {})[box["id"]["box"]] = box.get("value")
@@ -62,7 +63,7 @@ def edit_list(
             raise InputError("The list was changed elsewhere meanwhile. Here it is as it stands; try again.")
         return _CHANGES[action](study, given)
 
-    notice, refused = None, False
+    notice, refused, is_behind = None, False, engine.study(name).fingerprint != shown
     try:
         if action == "list-file" and "key" not in given["file"]:
             notice = message(given["file"]["text"], given["file"]["kind"])
@@ -71,18 +72,19 @@ def edit_list(
         elif action:
             grids.edit(name, change)
             if action == "settings":
-                notice = message("The settings are in force. Models made under others are not used.", "info")
+                notice = message(editor.settings_text(engine.study(name).settings), "info")
     except InputError as error:
         notice, refused = message(str(error)), True
     study = engine.study(name)
     kind = "your own list" if grids.has_own_list(name) else "a fault at each end of every line"
     settings = editor.settings_cells(study.settings)
+    may_overwrite_typing = is_behind or (action in ("settings", "list-undo") and not refused)
     return {
         "rows": editor.contingency_rows(study),
         "untick": not refused or study.fingerprint != shown,
         "title": f"Contingencies: {len(study.contingencies):,}, {kind}",
         "notice": notice,
-        "settings": [no_update] * len(settings) if refused and action == "settings" else settings,
+        "settings": settings if may_overwrite_typing else [no_update] * len(settings),
         "no_undo": not grids.can_undo(name),
         "shown": study.fingerprint,
     }

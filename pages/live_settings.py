@@ -55,6 +55,9 @@ def feed_drawer() -> dbc.Offcanvas:
     [Output(f"feed-{name}", "value") for name in _FIELDS],
     Input("feed-drawer", "is_open"),
     State("live-view", "data"),
+    running=[
+        (Output(f"feed-{name}", "disabled"), True, False) for name in _FIELDS
+    ],  # or typing would be lost
     prevent_initial_call=True,
 )
 def fill_form(_is_open: bool, live: dict[str, str]) -> list[Any]:

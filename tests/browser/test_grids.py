@@ -1,9 +1,10 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import upload
+from tests.browser.actions import download, upload
 from tsa_engine.workspace import Workspace
 from tsa_engine.workspace.importing import import_files
 
@@ -33,9 +34,10 @@ def test_an_import_stops_at_what_is_unsupported_until_the_user_accepts(page, wor
     expect(page.locator(".sw-report")).to_contain_text("Flat start: passed")
     expect(page.locator("#base-diagram [data-unit]")).to_have_count(3)
     expect(page.locator("#grid-choice")).to_have_value("hill-top")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Hill top.raw").click()
-    assert download.value.path().read_bytes() == RAW.read_bytes()
+    assert (
+        download(page, page.get_by_role("button", name="Hill top.raw")).path().read_bytes()
+        == RAW.read_bytes()
+    )
 
     batch = workspace.generate(workspace.study("hill-top").grid, 1, 0)
     assert "MYGOV" in page.request.get(f"/_points/hill-top/batches/{batch.id}/results.csv").text()
@@ -44,6 +46,39 @@ def test_an_import_stops_at_what_is_unsupported_until_the_user_accepts(page, wor
     page.get_by_role("button", name="Delete").click()
     expect(page.locator("#grid-links a")).to_have_count(3)
     expect(page.locator("#grid-choice option:not([disabled])")).to_have_count(3)
+
+
+def test_a_network_without_a_dyr_file_is_imported_with_the_blank_table_filled_in(page, workspace):
+    page.goto("/grids")
+    upload(page, "Network", RAW)
+    blank = pd.read_excel(download(page, page.get_by_role("button", name="Blank machine table")).path())
+    upload(
+        page, "Dynamic data", "filled.csv", blank.assign(h_s=4, xd_prime_pu=0.3).to_csv(index=False).encode()
+    )
+    expect(page.locator("#import-dynamics-name")).to_have_text("filled.csv")
+    page.click("#import-start")
+    expect(page.locator(".sw-report")).to_contain_text("GENCLS")
+
+
+def test_a_setting_typed_while_the_list_loads_is_the_one_saved(page, workspace):
+    import_files(RAW, DYR, workspace=workspace)
+    held = []
+
+    def hold_the_list(route):
+        if "list-table.rowData" in route.request.post_data and not held:
+            held.append(route)
+        else:
+            route.continue_()
+
+    page.route("**/_dash-update-component*", hold_the_list)
+    with page.expect_request(lambda request: "list-table.rowData" in (request.post_data or "")):
+        page.goto("/grids?grid=valley&tab=list")
+    page.get_by_label("Clearing time where a row gives none").fill("385")
+    held[0].continue_()
+    expect(page.locator("#list-title")).to_contain_text("12,")
+    page.get_by_role("button", name="Save settings").click()
+    expect(page.locator("#list-notice")).to_contain_text("clearing in 385 ms")
+    assert workspace.study("valley").settings.clearing_s == 0.385
 
 
 def test_an_edit_of_the_list_changes_the_verdict(page, workspace):
@@ -72,9 +107,7 @@ def test_an_edit_of_the_list_changes_the_verdict(page, workspace):
     page.locator('.ag-row[row-id="0"] .ag-checkbox-input').click()
     page.get_by_role("button", name="Remove").click()
     expect(title).to_contain_text("12,")
-    with page.expect_download() as download:
-        page.click("#list-export")
-    exported = download.value.path().read_bytes()
+    exported = download(page, page.locator("#list-export")).path().read_bytes()
     page.get_by_role("button", name="Default list").click()
     expect(title).to_contain_text("each end of every line")
     upload(page, "Upload a list", "mine.csv", exported)

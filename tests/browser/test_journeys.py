@@ -216,7 +216,7 @@ def test_the_analyst_imports_a_grid_and_sees_an_alarm_through_there(page, worksp
     page.get_by_role("link", name="Contingencies and settings").click()
     page.get_by_label("Clearing time where a row gives none").fill("385")
     page.get_by_role("button", name="Save settings").click()
-    expect(page.locator("#list-notice")).to_contain_text("in force")
+    expect(page.locator("#list-notice")).to_contain_text("in force: clearing in 385 ms")
     prepare(workspace, "valley")
     raise_alarm(page, workspace, "valley")
     see_an_alarm_through(page)

@@ -25,6 +25,9 @@ def add_commands(commands: common.Commands) -> None:
     )
     parser.add_argument("--name", help="what to call the grid (default: the file's name)")
     parser.add_argument("--replace", action="store_true", help="take the place of the grid with that name")
+    parser.add_argument(
+        "--template", action="store_true", help="only print a blank machine table for the network"
+    )
 
     parser = common.add_command(commands, "grids", grids, "List the grids, or look at or change one.")
     parser.add_argument(
@@ -39,12 +42,17 @@ def add_commands(commands: common.Commands) -> None:
 
 
 def import_grid(arguments: argparse.Namespace) -> pd.DataFrame:
+    from tsa_engine.assessment.grid_import import machine_template
+    from tsa_engine.formats.tables.reader import read_file
     from tsa_engine.workspace.importing import import_files
 
     if (arguments.file is None) == (arguments.grid is None):
         raise tsa.InputError("Give the network file once: tsa import FILE --dynamics FILE [--name NAME].")
+    network = Path(arguments.file or arguments.grid)
+    if arguments.template:
+        return machine_template(read_file(network, network.name), network.name)
     study = import_files(
-        arguments.file or arguments.grid,
+        network,
         arguments.dynamics,
         arguments.name,
         approximate=arguments.approximate,
