@@ -28,7 +28,7 @@ from benchmarks.server import API, Server, chromium, new_page
 from benchmarks.tables import print_head, print_row
 from tsa_engine.datasets.demo_days import demo_days
 from tsa_engine.workspace import Workspace
-from tsa_engine.workspace.preparation import train_job
+from tsa_engine.workspace.preparation import train, train_job
 
 # Notes each section's time as it is first drawn: with the verdict, and then with the ranking and the diagram.
 RECORDER = """() => {
@@ -76,6 +76,13 @@ def memory_mb(processes: list[psutil.Process]) -> float:
     return sum(process.memory_full_info().uss for process in processes if process.is_running()) / 1e6
 
 
+def live_heap_mb(page: Page) -> float:
+    """What a page's scripts still hold once its garbage is collected, which Chromium is slow to do."""
+    session = page.context.new_cdp_session(page)
+    session.send("HeapProfiler.collectGarbage")
+    return session.send("Runtime.getHeapUsage")["usedSize"] / 1e6
+
+
 def delays_s(pages: list[Page], selector: str, sent_s: dict[int, float]) -> np.ndarray:
     """From each post to the first frame, in each browser, with that section or a later one."""
     delays = []
@@ -91,6 +98,7 @@ def stream(server: Server, pages: list[Page], rows: Any, seconds: int, workspace
         "server": [psutil.Process(server.process.pid)],
         "browsers": [p for p in family if "chrom" in p.name().lower()],
     }
+    heap_before_mb = live_heap_mb(pages[0])
     sent_s: dict[int, float] = {}
     memory: dict[str, list[float]] = {name: [] for name in groups}
     seeds, statuses, training = count(), Counter[str](), 0
@@ -118,6 +126,8 @@ def stream(server: Server, pages: list[Page], rows: Any, seconds: int, workspace
         readings = ", ".join(f"{value:,.0f}" for value in memory[name])
         report(f"Memory of the {name} at 20%, 60% and 100% of the run", f"{readings} MB", "Flat")
         report(f"Processor used by the {name}", f"{used[name]:.2f} cores")
+    heaps = f"{heap_before_mb:.0f}, {live_heap_mb(pages[0]):.0f} MB"
+    report("A page's live JavaScript heap, before and after", heaps, "Flat")
     report("Share of the run with a training job", f"{training / seconds:.0%}")
     judged = {row["time"] for row in stored_sections(server) if row["decided_by"] == "simulation"}
     lost = sum(stamp(second) not in judged for second in sent_s)
@@ -160,7 +170,9 @@ def main() -> None:
 
     print_head("Step", "Measured", "Target")
     with tempfile.TemporaryDirectory() as name, chromium() as browser:
-        workspace, server = Workspace.open(name), Server(Path(name))
+        workspace = Workspace.open(name)
+        train(workspace, workspace.study("ieee39"), "two-stage")  # a server in service has loaded one before
+        server = Server(Path(name))
         try:
             server.call("PATCH", f"{API}/feed", {"zone": "UTC", "stale_s": 600})
             post(server, {"time": stamp(int(time.time())), **next(rows)})

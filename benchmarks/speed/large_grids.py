@@ -124,7 +124,7 @@ def plot(table: pd.DataFrame, path: Path) -> None:
     axes.plot(chains.buses, 1e3 * chains.fault_s, "o-", color="0.2", label="Chains of ieee39")
     axes.plot(public.buses, 1e3 * public.fault_s, "s", color="#0072b2", label="Public grids")
     axes.plot(public.buses, 1e3 * public.andes_s, "^", color="#d55e00", label="The same in ANDES")
-    axes.legend(frameon=False)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize="small")
     figure.savefig(path, dpi=110)
 
 

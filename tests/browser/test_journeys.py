@@ -72,7 +72,7 @@ def raise_alarm(page, workspace, grid_name):
 def see_an_alarm_through(page):
     worst = page.locator("#live-ranking tbody tr").first
     expect(worst).to_contain_text("Insecure")
-    fault = worst.locator("a").inner_text()
+    fault = worst.locator("a").text_content()
     worst.click()
     expect(page.locator("#fault-listed")).to_have_value(fault)
     expect(page.locator("#fault-outcome .sw-lead")).to_contain_text("Unstable")
@@ -270,7 +270,7 @@ def test_the_keyboard_alone_will_do(page, workspace):
     tab_to(page, page.locator("#nav a").first, "Shift+Tab")
     keyboard.press("Enter")
     expect(cell(page, 1, "contingency")).to_contain_text("Bus")
-    fault = cell(page, 1, "contingency").inner_text()
+    fault = cell(page, 1, "contingency").text_content()
     tab_to(page, page.locator('.ag-header-cell[col-id="explain"]'))
     for key in ("ArrowRight", "ArrowDown"):
         keyboard.press(key)

@@ -40,6 +40,14 @@ def test_a_name_and_its_files_give_the_same_results(tsa):
     assert values[101, 2, "h_s"] == 3.25
 
 
+def test_the_blank_machine_table_imports_once_it_is_filled_in(tsa):
+    blank = tsa("import valley.raw --template")
+    assert "valley" not in tsa("grids")["grid"].tolist()
+    blank.assign(h_s=4, xd_prime_pu=0.3).to_csv("machines.csv", index=False)
+    tsa("import valley.raw --dynamics machines.csv")
+    assert set(tsa("grids models --grid valley")["model"]) == {"GENCLS"}
+
+
 def test_commands_use_the_study_in_force(tsa, valley):
     tsa("grids set --grid valley --min-kv 400 --clearing 0.33")
     ranking = tsa("cct --grid valley")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from tsa_engine.assessment.descent import Search, moved_mw
 from tsa_engine.assessment.redispatch import Redispatch
 from tsa_engine.assessment.verdicts import assess, unassessed
+from tsa_engine.compiled import parallel_map
 from tsa_engine.formats.scenarios import Scenarios, scenario_frame
 from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.slices import list_cost
@@ -83,20 +85,21 @@ def advise_scenarios(
     progress: Callable[[int], object] = lambda rows: None,
 ) -> pd.DataFrame:
     """The table with every machine's advised output, then `moved_mw`, `advice` and the new verdict."""
-    rows, machines = (
-        [],
-        scenario_frame(study.grid, scenarios.points[:0]).filter(regex="^gen_.*_p_mw$").columns,
-    )
+    machines = scenario_frame(study.grid, scenarios.points[:0]).filter(regex="^gen_.*_p_mw$").columns
     outputs_mw = np.full((len(scenarios), len(machines)), np.nan)
-    for row, problem in enumerate(scenarios.problems):
-        if problem:
-            rows.append(unassessed("invalid", [problem]).iloc[0].to_dict())
+
+    def advise_row(row: int) -> dict[str, Any]:
+        if problem := scenarios.problems[row]:
+            result = unassessed("invalid", [problem]).iloc[0].to_dict()
         else:
             advice = advise(study, scenarios.points[row], locked)
             # Only the slack's schedule can fall below zero, and the power flow does not use it.
             outputs_mw[row] = advice.point.unit_p_mw[0, ~study.grid.units.is_wind].clip(0)
-            rows.append({"moved_mw": advice.moved_mw, "advice": advice.text, **advice.after})
+            result = {"moved_mw": advice.moved_mw, "advice": advice.text, **advice.after}
         progress(1)
+        return result
+
+    rows = parallel_map(advise_row, range(len(scenarios)))
     given = scenarios.given.copy()
     for name, column_mw in zip(machines, outputs_mw.T, strict=True):
         given[name] = pd.Series(column_mw, given.index).where(scenarios.problems == "", given.get(name))

@@ -115,7 +115,9 @@ class Models:
 
     def load(self, version: ModelVersion, loader: Callable[[Path], Any]) -> Any:
         """The model itself, checked against its checksums and then kept in memory. Do not change it."""
-        return _load(self._folder / version.id, loader)
+        return _loader_for(self._folder, version.method, version.fingerprint)(
+            self._folder / version.id, loader
+        )
 
 
 def _filed_under(method: str, fingerprint: str) -> str:
@@ -145,6 +147,11 @@ def _parse_card(folder: Path) -> ModelVersion:
 
 
 @lru_cache(maxsize=24)
+def _loader_for(*_purpose: object) -> Callable[[Path, Callable[[Path], Any]], Any]:
+    """Two versions stay in memory, so that pages can compare them and retraining does not pile them up."""
+    return lru_cache(maxsize=2)(_load)
+
+
 def _load(folder: Path, loader: Callable[[Path], Any]) -> Any:
     _check(folder)
     return loader(folder)
