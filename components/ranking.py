@@ -82,8 +82,13 @@ def weak_spot_key() -> html.Div:
     )
 
 
-def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]) -> dag.AgGrid:
-    """`hrefs` gives each contingency's address by its name; a clicked cell reports it as `rowId`."""
+def ranking_table(
+    table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str], longest_name: int
+) -> dag.AgGrid:
+    """`hrefs` gives each contingency's address by its name; a clicked cell reports it as `rowId`.
+
+    Room is kept for a name of `longest_name` characters, since more rows may follow.
+    """
     rows = [
         {
             "href": hrefs[finding["contingency"]],
@@ -108,6 +113,7 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
             "valueFormatter": {"function": f"params.data.{name}"},
             "type": "rightAligned",
             "flex": flex,
+            "minWidth": 4.4 * flex,
         }
 
     marks = {f"sw-{verdict}": f"params.data.verdict == '{verdict}'" for verdict in SEVERITY}
@@ -117,7 +123,7 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
         getRowId="params.data.href",
         columnDefs=[
             EXPLAIN_COLUMN,
-            {"field": "contingency", "headerName": "Fault", "flex": 30},
+            {"field": "contingency", "headerName": "Fault", "flex": 30, "minWidth": 12 + 6.9 * longest_name},
             time_column("cct", "CCT", 14),
             time_column("margin", "Margin", 16),
             {
@@ -132,6 +138,7 @@ def ranking_table(table_id: str, ranking: pd.DataFrame, hrefs: Mapping[str, str]
                 "cellClass": "sw-verdict",
                 "cellClassRules": marks,
                 "flex": 29,
+                "minWidth": 126,
             },
         ],
         defaultColDef={"resizable": False, "suppressMovable": True, "tooltipField": "detail"},

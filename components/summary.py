@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import dash_bootstrap_components as dbc
+import numpy as np
 from dash import dcc, html
 
 from components.cards import fact, icon
 from components.verdicts import REASON_WORDS, milliseconds, verdict_badge
 from tsa_engine.assessment.headlines import HEADLINES
+from tsa_engine.simulation.study import Study
 
 _VIOLATION_KINDS = {
     "Overloads": ("Line", "Transformer"),
@@ -22,10 +24,10 @@ _NAMED_VIOLATIONS = 2
 
 
 def verdict_banner(
-    result: Mapping[str, Any], contingencies: int, fault_href: str, explain_href: str, *, to_come: int = 0
+    result: Mapping[str, Any], study: Study, fault_href: str, explain_href: str, *, to_come: int = 0
 ) -> html.Section:
     """`result` is a row of `assess`, less `to_come` contingencies; `fault_href` opens its deciding one."""
-    verdict, reason = result["verdict"], result["reason"]
+    verdict, reason, contingencies = result["verdict"], result["reason"], len(study.contingencies)
     simulated = result["deciding_contingency"] if to_come < contingencies else ""
     detail = f"Closest to its limit: {simulated}." if verdict == "secure" else result["message"]
     swing, explain = (
@@ -57,19 +59,20 @@ def verdict_banner(
         top.append(fact("Decided by", result["decided_by"].capitalize(), scope))
     rows = [html.Div(top, className="sw-banner-top")]
     if simulated:
-        rows.append(_violations(result["violations"]))
+        rows.append(_violations(result["violations"], np.isfinite(study.grid.branches.rating_mva).any()))
     return html.Section(rows, className=f"sw-card sw-banner sw-{verdict}")
 
 
-def _violations(text: str) -> html.Div:
+def _violations(text: str, has_ratings: bool) -> html.Div:
     parts = [html.Span("Not part of the verdict", className="sw-label")]
     for kind, starts in _VIOLATION_KINDS.items():
         found = [item for item in text.split("; ") if item.startswith(starts)]
         named = found if len(found) <= _NAMED_VIOLATIONS else found[:1]
         words = ", ".join(named) + (f" and {len(found) - 1} more" if named != found else "")
+        nothing = "none" if has_ratings or kind != "Overloads" else "unknown, as no branch has a rating"
         parts.append(
             html.Span(
-                [html.B(f"{kind}: "), words or "none"],
+                [html.B(f"{kind}: "), words or nothing],
                 title="\n".join(found),
                 className="found" if found else "",
             )

@@ -170,7 +170,7 @@ class _Display:
         if reading.result is None:
             return markup(waiting_state("Simulating the newest section"))
         links = (self._link.href(path) for path in (fault_links.PATH, explain_links.PATH))
-        return markup(verdict_banner(reading.result, len(feed.study.contingencies), *links))
+        return markup(verdict_banner(reading.result, feed.study, *links))
 
     def _draw(self, feed: Feed, reading: Reading, time_text: str) -> None:
         """The ranking costs several verdicts, so it follows in the background and may skip sections."""

@@ -80,7 +80,7 @@ def show_verdict(selected: dict[str, str], _ticks: int | None, judged: Any, draw
     count, progress = len(selection.study.contingencies), progress_of(selection)
     banner = verdict_banner(
         progress.verdict if progress else verdict_of(selection),
-        count,
+        selection.study,
         selection.href(fault_links.PATH),
         selection.href(explain_links.PATH),
         to_come=progress.listed - progress.simulated if progress else 0,
@@ -123,8 +123,9 @@ def show_ranking(judged: dict[str, Any], drawn: dict[str, Any] | None) -> tuple:
 
     table: Any
     if not ranking.empty:
-        faults = [selection.study.contingencies[row] for row in ranking.index]
-        table = ranking_table("ranking", ranking, {fault.name: href(fault) for fault in faults})
+        listed = selection.study.contingencies
+        hrefs = {listed[row].name: href(listed[row]) for row in ranking.index}
+        table = ranking_table("ranking", ranking, hrefs, max(len(fault.name) for fault in listed))
     elif judged["done"]:
         table = empty_state("No ranking", "No fault can be simulated on this point.", icon_name="list-ol")
     else:

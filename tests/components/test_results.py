@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +11,9 @@ from components.summary import verdict_banner
 from components.swing import replay_frames, swing_figure
 from components.trend import MOST_MARKS, trend_figure
 from tsa_engine.assessment.ranking import rank_contingencies
-from tsa_engine.assessment.verdicts import unassessed
+from tsa_engine.assessment.verdicts import assess, unassessed
 from tsa_engine.grid.contingencies import Contingency
+from tsa_engine.grid.points import OperatingPoints
 from tsa_engine.simulation.screening import VERDICT_AND_REASON
 from tsa_engine.simulation.study import Study
 from tsa_engine.simulation.trajectory import simulate
@@ -59,7 +62,7 @@ def test_shortened_unit_lists_name_the_same_units(units):
 
 def test_growing_swings_rank_above_secure_faults_with_a_shorter_cct(ieee39):
     ranking = rank_contingencies(Study(ieee39))
-    rows = ranking_table("t", ranking, {name: name for name in ranking["contingency"]}).rowData
+    rows = ranking_table("t", ranking, {name: name for name in ranking["contingency"]}, 18).rowData
     order = [(["insecure", "marginal", "secure"].index(row["verdict"]), row["cct_s"]) for row in rows]
     assert order == sorted(order) and len(order) == 70
     assert "Growing swing" in [row["finding"] for row in rows]
@@ -69,9 +72,20 @@ def test_growing_swings_rank_above_secure_faults_with_a_shorter_cct(ieee39):
     ("verdict", "reason"),
     [*VERDICT_AND_REASON.values(), ("uncertain", "limits"), ("no_solution", ""), ("invalid", "")],
 )
-def test_only_a_secure_banner_says_that_the_grid_survives(verdict, reason):
+def test_only_a_secure_banner_says_that_the_grid_survives(ieee9, verdict, reason):
     result = unassessed(verdict, ["why"]).iloc[0].to_dict() | {"reason": reason}
-    assert ("would survive" in str(verdict_banner(result, 70, "/", "/"))) == (verdict == "secure")
+    assert ("would survive" in str(verdict_banner(result, Study(ieee9), "/", "/"))) == (verdict == "secure")
+
+
+def test_a_grid_without_ratings_is_not_said_to_have_no_overloads(ieee39):
+    unrated = replace(
+        ieee39, branches=replace(ieee39.branches, rating_mva=ieee39.branches.rating_mva * np.inf)
+    )
+    for grid in (ieee39, unrated):
+        banner = verdict_banner(
+            assess(Study(grid), OperatingPoints.base(grid)).iloc[0], Study(grid), "/", "/"
+        )
+        assert ("no branch has a rating" in str(banner)) == (grid is unrated)
 
 
 def test_curves_and_replay_keep_the_fault_and_reach_the_loss_of_synchronism(ieee39):

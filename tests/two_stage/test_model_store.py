@@ -1,3 +1,4 @@
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -130,3 +131,13 @@ def test_only_a_post_fault_model_outlives_an_edit_of_the_list(workspace, study, 
         tsa.Study(replace(study.grid, f_hz=50)),
     ):
         assert workspace.models.current(name, other.fingerprint) is None
+
+
+def test_replaced_versions_leave_memory(workspace, study):
+    def load(folder):
+        return {folder}  # a set can be referred to weakly
+
+    versions = [preparation.train(workspace, study, "first", seed=seed) for seed in range(4)]
+    loaded = [weakref.ref(workspace.models.load(version, load)) for version in versions]
+    assert [model() is not None for model in loaded] == [False, False, True, True]
+    assert workspace.models.load(versions[-1], load) is loaded[-1]()
