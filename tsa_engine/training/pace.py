@@ -18,6 +18,7 @@ from tsa_engine.simulation.study import Study
 
 RUNS_TO_LABEL, RUNS_TO_ASSESS = 10.0, 3.0  # for each contingency of a section
 _LONG_ENOUGH_S = 0.1  # for a timing
+_KEPT_S = 20
 _FLOWS_A_POINT = 2.0  # the sampler draws again what it cannot use
 _TIMED_CLEARING_S = 0.1
 
@@ -51,12 +52,15 @@ def balanced_draws(cases: int) -> float:
 
 
 def pace_of(study: Study) -> Pace:
-    """Measured once a grid: a fraction of a second, or a few faults' time on a large one."""
-    return _measure(study.grid, study.settings.horizon_s)
+    """Measuring takes a fraction of a second, or a few faults' time on a large grid.
+
+    It is soon done again, since one busy moment would otherwise spoil every later plan.
+    """
+    return _measure(study.grid, study.settings.horizon_s, int(time.monotonic() // _KEPT_S))
 
 
 @lru_cache(maxsize=16)
-def _measure(grid: Grid, horizon_s: float) -> Pace:
+def _measure(grid: Grid, horizon_s: float, _period: int) -> Pace:
     study = Study(grid)
     if not study.contingencies:  # a grid with no line
         study = study.with_list([Contingency(int(grid.buses.number[0]))])
