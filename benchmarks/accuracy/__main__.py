@@ -38,9 +38,7 @@ MODULES = {
     "imports": Module("grid-files.md", (("--rank", "4", "--details"),), files=("pairs",)),
     "advice": Module("advice.md"),
     "two_stage": Module("methods/two-stage.md"),
-    "explanations": Module(
-        "methods/explanations.md", ((), ("--size", "full", "--points", "16384", "--seeds", "1"))
-    ),
+    "explanations": Module("methods/explanations.md", ((), ("--size", "full", "--seeds", "1"))),
     "tri_ssae": Module("methods/tri-ssae.md"),
     "similar_sections": Module("methods/similar-sections.md"),
     "image_cnn": Module("methods/image-cnn.md"),

@@ -43,11 +43,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", choices=list(margin.PLANS), default="quick")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--points", type=int, help="training points (default: those of the size)")
     arguments = parser.parse_args()
     study, plan = tsa.Study(tsa.load_grid("ieee39")), margin.PLANS[arguments.size]
     datasets = preparation.datasets(Workspace.open(), study)
-    sections = datasets.frame(FEATURES, arguments.points or plan.points, TRAINING_SEED, balanced=False)
+    sections = datasets.frame(FEATURES, plan.points, TRAINING_SEED, balanced=False)
     test = datasets.frame(FEATURES, TEST_POINTS, TEST_SEED, balanced=False)
     rows = []
     for seed in range(arguments.seeds):
