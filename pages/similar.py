@@ -266,7 +266,9 @@ def show_match(match_id: str | None, _settled: str | None, selected: dict[str, s
     drawing = difference_diagram(selection.grid, point, changes, partial(fault_href, selection))
     waiting = batch.kind == "demo" and not demo_is_complete(history)
     absence = (
-        "The demo's follow once it is all simulated." if waiting else "None was written around this time."
+        "The demo's follow once its days up to here are simulated."
+        if waiting
+        else "None was written around this time."
     )
     tickets = [ticket_item(ticket) for ticket in history.tickets.near(batch.kind, time)]
     return (

@@ -161,6 +161,21 @@ def test_the_demo_is_mostly_secure_and_every_other_section_shows_a_true_ticket(h
     assert other.tickets.search() == []
 
 
+def test_a_demo_that_is_cut_short_has_tickets_as_far_as_it_got(history, monkeypatch):
+    def out_of_time(done, total, _message):
+        if done > 0.8 * total:
+            raise InputError("The time is up.")
+
+    monkeypatch.setattr("tsa_engine.assessment.verdicts.points_a_chunk", lambda _study: 32)
+    build_demo(history, 18)
+    with pytest.raises(InputError, match="time is up"):
+        confirm_demo(history, out_of_time)
+    results = history.workspace.verdicts(history.study, history.batch("demo").id)
+    troubled = results["time"][results["verdict"] != "secure"]
+    assert len(troubled) and all(history.tickets.near("demo", time) for time in troubled)
+    assert not demo_is_complete(history)
+
+
 def test_a_removed_demo_stays_away_and_peoples_tickets_survive(history, monkeypatch):
     monkeypatch.setattr(preparation, "PREPARED", ())
     workspace, study, noon = history.workspace, history.study, pd.Timestamp("2025-01-02 12:00")

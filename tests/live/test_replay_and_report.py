@@ -75,6 +75,13 @@ def test_the_built_in_demo_meets_an_alarm_within_eight_sections(tmp_path):
     assert replay.alarms.open()
 
 
+def test_an_imported_grids_replay_starts_near_trouble_that_is_already_known(replay, room, monkeypatch):
+    monkeypatch.setattr("tsa_engine.workspace.live.replay.BUILT_IN", ())
+    room.feed.history.confirm_all("demo")
+    replay.start("demo")
+    assert replay.position().row == 8
+
+
 def test_the_look_ahead_names_the_first_insecure_time_still_to_come(room, monkeypatch):
     monkeypatch.setattr(room.workspace, "assess", lambda batch: None)
     room.feed.configure(zone="Europe/Berlin")

@@ -8,6 +8,7 @@ from tsa_engine.grid.admittance import largest_island
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints, balance
 from tsa_engine.grid.powerflow import beyond_capacity, solve_power_flow
+from tsa_engine.simulation.sampling import IMPORTED_VOLTAGE_SPREAD_PU
 
 FIRST_DAY = np.datetime64("2025-01-01", "ns")
 SECTIONS_A_DAY = 96
@@ -44,7 +45,7 @@ def demo_days(grid: Grid, first: int, stop: int) -> tuple[np.ndarray, OperatingP
         wind_mw = np.minimum(wind_mw, units.p_mw * level)
     wanted_mw = np.where(units.is_wind, wind_mw, units.p_mw * level * market)
     points.unit_p_mw[:] = np.clip(wanted_mw, units.p_min_mw, units.p_max_mw)
-    points.unit_vm_pu[:] = (points.unit_vm_pu * (1 + 0.007 * _drift(days, 8, 16, count))).round(4)
+    points.unit_vm_pu[:] = (points.unit_vm_pu * (1 + _set_point_drift(grid, days))).round(4)
 
     _plan_maintenance(grid, points, days)
     balance(grid, points, np.ones_like(points.unit_on))
@@ -60,6 +61,15 @@ def _drift(days: np.ndarray, stream: int, hours: float, count: int) -> np.ndarra
     knot, blend = knot.astype(int), (1 - np.cos(np.pi * part))[:, None] / 2
     values = np.random.default_rng(stream).normal(size=(knot[-1] + 2, count))
     return values[knot] * (1 - blend) + values[knot + 1] * blend
+
+
+def _set_point_drift(grid: Grid, days: np.ndarray) -> np.ndarray:
+    """It stays within the sampler's spread, or the models would find every section unfamiliar."""
+    drift = _drift(days, 8, 16, len(grid.units.bus))
+    if not grid.is_imported:
+        return 0.007 * drift
+    _, first, group = np.unique(grid.units.regulated_bus, return_index=True, return_inverse=True)
+    return 0.8 * IMPORTED_VOLTAGE_SPREAD_PU * np.tanh(drift[:, first[group]])
 
 
 def _load_scale(days: np.ndarray, count: int) -> np.ndarray:

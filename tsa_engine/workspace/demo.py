@@ -13,6 +13,7 @@ from tsa_engine.datasets.demo_days import FIRST_DAY, demo_days
 from tsa_engine.errors import InputError
 from tsa_engine.grid.network import Grid
 from tsa_engine.grid.points import OperatingPoints
+from tsa_engine.workspace.batches import HistoryBatch
 from tsa_engine.workspace.history import History, time_text
 from tsa_engine.workspace.jobs import Priority, task
 from tsa_engine.workspace.tickets import NEARBY
@@ -40,10 +41,10 @@ def confirm_demo(history: History, progress: Progress = quiet) -> None:
     """Simulate what the demo still lacks, and give each episode that is not secure its tickets."""
     try:
         if batch := history.batch("demo"):
-            results = history.confirm(batch, np.arange(batch.size), progress).sort_index()
-            results["time"] = batch.times(0, batch.size)
-            tickets = _episode_tickets(history.grid, results, batch.points(0, batch.size))
-            history.tickets.add("demo", tickets, "simulator")
+            try:
+                history.confirm_all("demo", progress)
+            finally:  # when a time budget runs out, the days that were reached still get theirs
+                _write_up(history, batch)
     except (InputError, sqlite3.IntegrityError):
         if history.batch("demo") == batch:  # else it was removed meanwhile, and there is nothing left to do
             raise
@@ -60,6 +61,15 @@ def demo_is_complete(history: History) -> bool:
 def confirm_demo_job(folder: Path, progress: Progress, grid: str) -> None:
     workspace = Workspace.open(folder)
     confirm_demo(History(workspace.study(grid), workspace), progress)
+
+
+def _write_up(history: History, batch: HistoryBatch) -> None:
+    """The sections before the first that lacks a verdict."""
+    missing = history.workspace.verdict_store.missing(batch, history.study.fingerprint)
+    if stop := int(missing.min(initial=batch.size)):
+        results = history.confirm(batch, np.arange(stop)).sort_index().assign(time=batch.times(0, stop))
+        tickets = _episode_tickets(history.grid, results, batch.points(0, stop))
+        history.tickets.add("demo", tickets, "simulator")
 
 
 def _episode_tickets(grid: Grid, results: pd.DataFrame, points: OperatingPoints) -> pd.DataFrame:

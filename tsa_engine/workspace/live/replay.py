@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from tsa_engine.errors import InputError
@@ -73,9 +74,12 @@ class Replay:
         query = "SELECT row, time_ns FROM sections WHERE batch_id = ? ORDER BY time_ns LIMIT ?"
         probes = self._database.query(query, batch.id, _LEAD_IN * _PROBES)[::_LEAD_IN]
         start_ns, began_s = probes[0]["time_ns"], time.monotonic()
-        for index in range(1, len(probes) if self._feed.grid.name in BUILT_IN else 0):
-            if simulated_results(self._history, kind, [probes[index]["row"]])[0]["verdict"] != "secure":
-                start_ns = probes[index - 1]["time_ns"]
+        for before, probe in pairwise(probes):
+            result = stored_result(self._history, batch.id, probe["row"])
+            if self._feed.grid.name in BUILT_IN:  # another grid's verdict may take minutes
+                (result,) = simulated_results(self._history, kind, [probe["row"]])
+            if result and result["verdict"] != "secure":
+                start_ns = before["time_ns"]
                 break
             if kind == "own" and time.monotonic() - began_s > _PROBING_S:
                 break
