@@ -55,9 +55,8 @@ def feed_drawer() -> dbc.Offcanvas:
     [Output(f"feed-{name}", "value") for name in _FIELDS],
     Input("feed-drawer", "is_open"),
     State("live-view", "data"),
-    running=[
-        (Output(f"feed-{name}", "disabled"), True, False) for name in _FIELDS
-    ],  # or typing would be lost
+    # Locked until they are filled, or early typing would be lost.
+    running=[(Output(f"feed-{name}", "disabled"), True, False) for name in _FIELDS],
     prevent_initial_call=True,
 )
 def fill_form(_is_open: bool, live: dict[str, str]) -> list[Any]:

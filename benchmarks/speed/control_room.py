@@ -92,7 +92,9 @@ def delays_s(pages: list[Page], selector: str, sent_s: dict[int, float]) -> np.n
     return np.array(delays)
 
 
-def stream(server: Server, pages: list[Page], rows: Any, seconds: int, workspace: Workspace) -> None:
+def stream(
+    server: Server, pages: list[Page], rows: Any, seconds: int, workspace: Workspace, trained: str
+) -> None:
     family = psutil.Process().children(recursive=True)
     groups = {
         "server": [psutil.Process(server.process.pid)],
@@ -110,7 +112,7 @@ def stream(server: Server, pages: list[Page], rows: Any, seconds: int, workspace
         if workspace.jobs.unfinished():
             training += 1
         else:
-            workspace.jobs.submit(train_job, grid="ieee39", name="two-stage", size="full", seed=next(seeds))
+            workspace.jobs.submit(train_job, grid=trained, name="two-stage", size="full", seed=next(seeds))
         if index in (seconds // 5, 3 * seconds // 5, seconds - 1):
             for name, group in groups.items():
                 threading.Thread(target=lambda n=name, g=group: memory[n].append(memory_mb(g))).start()
@@ -164,6 +166,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--browsers", type=int, default=20)
     parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--train", default="ieee39", metavar="GRID", help="whose models the job trains")
     arguments = parser.parse_args()
     grid = tsa.load_grid()
     rows = cycle(tsa.scenario_frame(grid, demo_days(grid, 1, 8)[1]).to_dict("records"))
@@ -182,7 +185,7 @@ def main() -> None:
                 for selector in ("#live-diagram svg", "#live-trend .point"):
                     page.wait_for_selector(selector, state="attached")
                 page.evaluate(RECORDER)
-            stream(server, pages, rows, round(60 * arguments.minutes), workspace)
+            stream(server, pages, rows, round(60 * arguments.minutes), workspace, arguments.train)
             workspace.jobs.stop_workers()
             for job in workspace.jobs.unfinished():
                 workspace.jobs.cancel(job.id)

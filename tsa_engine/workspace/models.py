@@ -115,9 +115,8 @@ class Models:
 
     def load(self, version: ModelVersion, loader: Callable[[Path], Any]) -> Any:
         """The model itself, checked against its checksums and then kept in memory. Do not change it."""
-        return _loader_for(self._folder, version.method, version.fingerprint)(
-            self._folder / version.id, loader
-        )
+        cached_load = _loader_for(self._folder, version.method, version.fingerprint)
+        return cached_load(self._folder / version.id, loader)
 
 
 def _filed_under(method: str, fingerprint: str) -> str:
