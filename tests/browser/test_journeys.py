@@ -67,6 +67,8 @@ def raise_alarm(page, workspace, grid_name):
     assert page.request.patch(f"/api/grids/{grid_name}/replay", data=held).ok
     page.goto(f"/?grid={grid_name}&point=replay")
     expect(page.locator("#live-bell")).to_contain_text("Replay alarm: Insecure")
+    # Until it is redrawn, the ranking is that of the section where an earlier test left the replay.
+    expect(page.locator("#live-ranked")).to_contain_text(str(pd.Timestamp(batch.time(row))))
 
 
 def see_an_alarm_through(page):
