@@ -68,8 +68,7 @@ def _set_point_drift(grid: Grid, days: np.ndarray) -> np.ndarray:
     drift = _drift(days, 8, 16, len(grid.units.bus))
     if not grid.is_imported:
         return 0.007 * drift
-    _, first, group = np.unique(grid.units.regulated_bus, return_index=True, return_inverse=True)
-    return 0.8 * IMPORTED_VOLTAGE_SPREAD_PU * np.tanh(drift[:, first[group]])
+    return 0.8 * IMPORTED_VOLTAGE_SPREAD_PU * np.tanh(drift[:, grid.set_point_leaders])
 
 
 def _load_scale(days: np.ndarray, count: int) -> np.ndarray:

@@ -128,6 +128,12 @@ class Grid:
         ]
 
     @cached_property
+    def set_point_leaders(self) -> np.ndarray:
+        """For each unit, the first that regulates the same bus. Their set points must move together."""
+        _, first, group = np.unique(self.units.regulated_bus, return_index=True, return_inverse=True)
+        return first[group]
+
+    @cached_property
     def unit_names(self) -> list[str]:
         """Each unit as a dispatcher says it: `Unit 38`, `Wind farm 33`."""
         return [

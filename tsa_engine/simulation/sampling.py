@@ -88,10 +88,9 @@ def _draw(
     scale, decimals = level * around_one(LOAD_SPREAD, points.load_p_mw), _decimals(grid)
     points.load_p_mw[:] = (points.load_p_mw * scale).round(decimals)
     points.load_q_mvar[:] = (points.load_q_mvar * scale * around_one(LOAD_SPREAD, scale)).round(decimals)
-    _, first, group = np.unique(units.regulated_bus, return_index=True, return_inverse=True)
     spread_pu = IMPORTED_VOLTAGE_SPREAD_PU if grid.is_imported else VOLTAGE_SPREAD_PU
     points.unit_vm_pu[:] = (
-        points.unit_vm_pu * around_one(spread_pu, points.unit_vm_pu)[:, first[group]]
+        points.unit_vm_pu * around_one(spread_pu, points.unit_vm_pu)[:, grid.set_point_leaders]
     ).round(4)
     machine_mw = units.p_mw * level * around_one(DISPATCH_SPREAD, points.unit_p_mw)
     wind_mw = reach * units.p_max_mw * _wind_share(rng, points.unit_p_mw.shape) + (1 - reach) * units.p_mw

@@ -75,9 +75,11 @@ class Replay:
         probes = self._database.query(query, batch.id, _LEAD_IN * _PROBES)[::_LEAD_IN]
         start_ns, began_s = probes[0]["time_ns"], time.monotonic()
         for before, probe in pairwise(probes):
-            result = stored_result(self._history, batch.id, probe["row"])
-            if self._feed.grid.name in BUILT_IN:  # another grid's verdict may take minutes
-                (result,) = simulated_results(self._history, kind, [probe["row"]])
+            result = (
+                simulated_results(self._history, kind, [probe["row"]])[0]
+                if self._feed.grid.name in BUILT_IN  # another grid's verdict may take minutes
+                else stored_result(self._history, batch.id, probe["row"])
+            )
             if result and result["verdict"] != "secure":
                 start_ns = before["time_ns"]
                 break
